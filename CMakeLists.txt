@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+cmake_minimum_required(VERSION 3.18)
+project(rdmatrace VERSION 0.1.0 LANGUAGES C ASM)
+
+include(buildlib/rdmatrace.cmake)
+
+if(RDMATRACE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
