@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# shellcheck shell=bash
+# Debian packages unpacked into the user's cache: no privilege, nothing installed.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/rdmatrace
+PATH=$PATH:/usr/sbin:/sbin
+
+say() {
+	echo "${0##*/}: $*" >&2
+}
+
+die() {
+	say "$@"
+	exit 125
+}
+
+# need PROGRAM:PACKAGE...
+need() {
+	local pair missing=()
+	for pair; do
+		command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
+	done
+	[ ${#missing[@]} -eq 0 ] || die "install these Debian packages first: ${missing[*]}"
+}
+
+# cached DIR FUNCTION ARG...: unless DIR exists, run FUNCTION in an empty folder that then becomes
+# DIR. The rename is the commit, so a reader needs no lock and never sees half an entry.
+# Never call this as a condition: bash would then ignore errexit inside FUNCTION.
+cached() {
+	local dir=$1
+	shift
+	[ -d "$dir" ] && return
+	mkdir -p "${dir%/*}" || die "cannot write to $cache; set XDG_CACHE_HOME to a writable folder"
+	(
+		flock 9
+		[ -d "$dir" ] && exit
+		rm -rf "$dir.new"
+		mkdir "$dir.new"
+		cd "$dir.new" || exit
+		"$@" >&2 </dev/null
+		mv "$dir.new" "$dir"
+	) 9>"$dir.lock"
+}
+
+# package_tar PACKAGE[=VERSION]: the package's files, as a tar stream.
+package_tar() {
+	local log remedy="run 'apt-get update'"
+	[[ $1 != *=* ]] || remedy+=", or remove $cache to move to Debian's current kernel"
+	log=$(apt-get download -qq "$1" 2>&1) || die "cannot download $1 (${log##*$'\n'}); $remedy"
+	dpkg-deb --fsys-tarfile "${1%=*}"_*.deb
+	rm "${1%=*}"_*.deb
+}
+
+# dependencies PACKAGE[=VERSION] REGEX: the names it depends on that match.
+dependencies() {
+	LC_ALL=C apt-cache depends "$1" 2>/dev/null | sed -n "s/^ *Depends: \($2\)\$/\1/p" | grep . ||
+		die "apt does not know $1; this needs Debian 12's sources and 'apt-get update'"
+}
+
+# The ELF kernel inside a bzImage. QEMU enters it by PVH, which spares the emulated CPU the
+# decompression. The offsets are those of the x86 boot protocol.
+extract_vmlinux() {
+	local sectors offset length decompress=xz
+	sectors=$(od -An -tu1 -j $((0x1f1)) -N1 "$1")
+	read -r offset length < <(od -An -tu4 -j $((0x248)) -N8 "$1")
+	if grep -qx CONFIG_KERNEL_ZSTD=y boot/config-*; then
+		decompress=zstd
+	fi
+	# The payload ends with its own uncompressed size.
+	dd if="$1" bs=1M iflag=skip_bytes,count_bytes status=none \
+		skip=$(((sectors + 1) * 512 + offset)) count=$((length - 4)) | "$decompress" -dc
+}
+
+unpack_kernel() {
+	local image release
+	need apt-get:apt depmod:kmod xz:xz-utils zstd:zstd
+	image=$(dependencies "$1" 'linux-image-.*')
+	release=${image#linux-image-}
+	say "unpacking $image into $cache (once)"
+	apt-cache show --no-all-versions "$image" | sed -n 's/^Version: //p' >version
+	echo "$release" >release
+	package_tar "$image" | tar -x ./boot ./lib
+	extract_vmlinux "boot/vmlinuz-$release" >vmlinux
+	find lib -name '*.ko.xz' -print0 | xargs -0 -r -n 200 -P "$(nproc)" xz -d
+	depmod -b . "$release"
+}
+
+# use_kernel SERIES: sets kernel (its cache folder), release (uname -r) and version (Debian's).
+# shellcheck disable=SC2034
+use_kernel() {
+	local meta
+	case $1 in
+	6.1) meta=linux-image-amd64 ;;
+	6.12) meta=linux-image-6.12-amd64 ;;
+	*) die "there is no kernel '$1'; choose 6.1 or 6.12" ;;
+	esac
+	kernel=$cache/linux-$1
+	cached "$kernel" unpack_kernel "$meta"
+	release=$(<"$kernel/release")
+	version=$(<"$kernel/version")
+}

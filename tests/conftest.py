@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+import pytest
+
+from harness.guest import Guest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the slow tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
+        items[:] = [i for i in items if not i.get_closest_marker("full")]
+
+
+@pytest.fixture(scope="session")
+def share(tmp_path_factory):
+    """The folder above every tmp_path. Any guest user can pass through it."""
+    folder = tmp_path_factory.getbasetemp()
+    folder.chmod(0o711)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def guest(share):
+    """The stock 6.1 guest, booted once. Leave it as you found it."""
+    with Guest(share) as running:
+        yield running
