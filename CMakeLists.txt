@@ -4,6 +4,8 @@ project(rdmatrace VERSION 0.1.0 LANGUAGES C ASM)
 
 include(buildlib/rdmatrace.cmake)
 
+add_subdirectory(events)
+
 if(RDMATRACE_TESTS)
   enable_testing()
   add_subdirectory(tests)

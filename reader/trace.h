@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* CTF in, typed events out, in time order. Nothing above this can tell which way an event came. */
+#ifndef READER_TRACE_H
+#define READER_TRACE_H
+
+#include <glib.h>
+
+#include "events/events.h"
+
+/* One boot of one machine. All strings here are the traced side's: escape them before showing. */
+struct host {
+	unsigned int index;
+	char *name;
+	char *boot_id;
+};
+
+/* One pid from an exec or a fork to the next. It lives as long as the trace is open. */
+struct process {
+	/* Counts up from 0 in order of first sight, for use as an array index. */
+	unsigned int index;
+	struct host *host;
+	uint32_t pid;
+	uint32_t token;
+	/* These come from process_start. Until then they are "?", "", -1 and NULL. */
+	char *comm;
+	char *cmdline;
+	int rank;
+	/* The process that it was forked from, whose ids and modules it goes on using. */
+	struct process *parent;
+};
+
+struct event {
+	/* Nanoseconds since the Unix epoch. */
+	uint64_t time;
+	enum event_id id;
+	uint32_t thread;
+	struct host *host;
+	/* NULL for the recorder's own events, and for a loss that cannot be laid to one process. */
+	struct process *process;
+	/*
+	 * The event is from before the recording or its window, and is repeated to describe an
+	 * object. A repeat of what the trace already holds is never handed out.
+	 */
+	bool replayed;
+	/* The struct ev_NAME of `id`, whole, and with a NUL in each fixed-size text. */
+	const void *data;
+};
+
+#define EVENT_DATA(event, name) ((const struct ev_##name *)(event)->data)
+
+struct trace;
+
+/* Finds every trace under the NULL-terminated paths. The error names the cause and the remedy. */
+struct trace *trace_open(char *const *paths, GError **error);
+void trace_close(struct trace *trace);
+
+/* NULL at the end. The event is good until the next call. Every loss comes as an EV_lost. */
+const struct event *trace_next(struct trace *trace);
+
+/* Of struct host and struct process, by index: those seen so far. */
+const GPtrArray *trace_hosts(const struct trace *trace);
+const GPtrArray *trace_processes(const struct trace *trace);
+/* The sum of the EV_lost handed out so far. */
+uint64_t trace_lost(const struct trace *trace);
+/* From 0 to 1. */
+double trace_progress(const struct trace *trace);
+
+/*
+ * Sentences on what the trace does not hold: where a damaged stream stops, a recording that was cut
+ * off, the recorder's notes, why it is empty. Complete once trace_next() has returned NULL.
+ */
+const GPtrArray *trace_gaps(const struct trace *trace);
+
+#endif
