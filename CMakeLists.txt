@@ -5,6 +5,8 @@ project(rdmatrace VERSION 0.1.0 LANGUAGES C ASM)
 include(buildlib/rdmatrace.cmake)
 
 add_subdirectory(events)
+add_subdirectory(reader)
+add_subdirectory(rdmatrace)
 
 if(RDMATRACE_TESTS)
   enable_testing()

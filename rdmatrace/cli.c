@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "rdmatrace/cli.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "reader/text.h"
+
+#define PROGRESS_EVERY_EVENTS 16384
+#define PROGRESS_EVERY_US 250000
+
+static struct {
+	bool wanted;
+	bool shown;
+	unsigned int events;
+	int64_t due;
+} progress;
+
+static bool is_terminal(int fd)
+{
+	return isatty(fd) && g_strcmp0(g_getenv("TERM"), "dumb");
+}
+
+static void erase_progress(void)
+{
+	if (progress.shown)
+		fputs("\r\033[K", stderr);
+	progress.shown = false;
+}
+
+void cli_hide_progress(void)
+{
+	erase_progress();
+	progress.wanted = false;
+}
+
+void cli_message(const char *format, ...)
+{
+	g_autofree char *raw = NULL, *line = NULL;
+	va_list args;
+
+	va_start(args, format);
+	raw = g_strdup_vprintf(format, args);
+	va_end(args);
+	line = text_escape(raw);
+	erase_progress();
+	fprintf(stderr, "rdmatrace: %s\n", line);
+}
+
+bool cli_parse(GOptionContext *context, int *argc, char ***argv)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (!g_option_context_parse(context, argc, argv, &error))
+		cli_message("%s; see `%s --help`", error->message, g_get_prgname());
+	g_option_context_free(context);
+	return !error;
+}
+
+struct trace *cli_open(char *const *paths)
+{
+	g_autoptr(GError) error = NULL;
+	struct trace *trace;
+
+	if (paths[0] && !strcmp(paths[0], "--"))
+		paths++;
+	if (!paths[0]) {
+		cli_message("no trace given; name the directory that `rdmatrace record` wrote");
+		return NULL;
+	}
+	trace = trace_open(paths, &error);
+	if (!trace)
+		cli_message("%s", error->message);
+	progress.wanted = is_terminal(STDERR_FILENO);
+	progress.due = g_get_monotonic_time() + PROGRESS_EVERY_US;
+	return trace;
+}
+
+const struct event *cli_next(struct trace *trace)
+{
+	const struct event *event = trace_next(trace);
+
+	if (!event) {
+		erase_progress();
+	} else if (progress.wanted && ++progress.events % PROGRESS_EVERY_EVENTS == 0 &&
+		   g_get_monotonic_time() >= progress.due) {
+		fprintf(stderr, "\rReading the trace: %d%%", (int)(100 * trace_progress(trace)));
+		progress.shown = true;
+		progress.due = g_get_monotonic_time() + PROGRESS_EVERY_US;
+	}
+	return event;
+}
+
+void cli_tell_gaps(const struct trace *trace)
+{
+	const GPtrArray *gaps = trace_gaps(trace);
+
+	fflush(stdout);
+	if (trace_lost(trace))
+		cli_message("events lost in recording: %s; `rdmatrace show -e lost` says where",
+			    text_count(trace_lost(trace)).s);
+	for (unsigned int i = 0; i < gaps->len; i++)
+		cli_message("%s", (const char *)gaps->pdata[i]);
+}
+
+const char *cli_colour(enum colour colour)
+{
+	static const char *const sequences[] = {
+		[COLOUR_OFF] = "\033[0m",     [COLOUR_BOLD] = "\033[1m",
+		[COLOUR_DIM] = "\033[2m",     [COLOUR_RED] = "\033[1;31m",
+		[COLOUR_YELLOW] = "\033[33m", [COLOUR_CYAN] = "\033[36m",
+	};
+	static int wanted = -1;
+
+	if (wanted < 0) {
+		const char *refused = g_getenv("NO_COLOR");
+
+		wanted = is_terminal(STDOUT_FILENO) && !(refused && *refused);
+	}
+	return wanted ? sequences[colour] : "";
+}
