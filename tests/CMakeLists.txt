@@ -2,3 +2,5 @@
 # Nothing under tests/ is installed, and its output stays out of bin/ and lib/.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib)
+add_subdirectory(standin)
+add_subdirectory(programs)
