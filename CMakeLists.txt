@@ -6,6 +6,7 @@ include(buildlib/rdmatrace.cmake)
 
 add_subdirectory(events)
 add_subdirectory(reader)
+add_subdirectory(model)
 add_subdirectory(rdmatrace)
 
 if(RDMATRACE_TESTS)

@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
+
+add_library(rt_model STATIC
+  cm.c
+  cq.c
+  mad.c
+  memory.c
+  model.c
+  object.c
+  peer.c
+  qp.c
+  queue.c
+  symbols.c
+  verbs.c
+)
+target_link_libraries(rt_model PUBLIC rt_reader PRIVATE PkgConfig::LIBDW)

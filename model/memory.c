@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* MRs and memory windows, and who had which key when. Devices hand a freed key out again. */
+#include <infiniband/verbs.h>
+
+#include "model/internal.h"
+
+static uint64_t pinned_by(const struct mr *mr)
+{
+	if (mr->object.kind != OBJECT_MR || mr->memory != MEMORY_HOST ||
+	    mr->access & IBV_ACCESS_ON_DEMAND)
+		return 0;
+	return mr->length;
+}
+
+static void mr_enter(struct mr *mr)
+{
+	struct proc *proc = mr->object.owner;
+
+	for (int side = KEY_LOCAL; side <= KEY_REMOTE; side++) {
+		mr->newer[side] = NULL;
+		mr->older[side] = g_hash_table_lookup(proc->keys[side], KEY(mr->key[side]));
+		if (mr->older[side])
+			mr->older[side]->newer[side] = mr;
+		g_hash_table_insert(proc->keys[side], KEY(mr->key[side]), mr);
+	}
+	if (mr->object.fate == FATE_ALIVE) {
+		proc->pinned += pinned_by(mr);
+		proc->peak_pinned = MAX(proc->peak_pinned, proc->pinned);
+	}
+}
+
+void mr_end(struct mr *mr)
+{
+	mr->object.owner->pinned -= pinned_by(mr);
+}
+
+void mr_forget(struct mr *mr)
+{
+	for (int side = KEY_LOCAL; side <= KEY_REMOTE && !mr->object.undescribed; side++) {
+		GHashTable *keys = mr->object.owner->keys[side];
+
+		if (mr->older[side])
+			mr->older[side]->newer[side] = mr->newer[side];
+		if (mr->newer[side])
+			mr->newer[side]->older[side] = mr->older[side];
+		else if (mr->older[side])
+			g_hash_table_insert(keys, KEY(mr->key[side]), mr->older[side]);
+		else
+			g_hash_table_remove(keys, KEY(mr->key[side]));
+	}
+}
+
+struct mr *proc_key(const struct proc *proc, enum key_side side, uint32_t key, uint64_t from,
+		    uint64_t to)
+{
+	struct mr *best = NULL;
+
+	for (; proc && !best; proc = proc->parent)
+		for (struct mr *mr = g_hash_table_lookup(proc->keys[side], KEY(key)); mr;
+		     mr = mr->older[side]) {
+			if (mr->object.created > to && !mr->object.preexisting)
+				continue;
+			if (!best || !mr->object.destroyed || mr->object.destroyed >= from)
+				best = mr;
+			if (mr->object.created <= from)
+				break;
+		}
+	return best;
+}
+
+/* Leaves a copy under the old keys, and takes the MR out of the tables until mr_enter(). */
+static void mr_supersede(struct model *model, struct mr *mr, const struct call_result *by)
+{
+	struct mr *old = g_memdup2(mr, sizeof(*mr));
+
+	mr_end(mr);
+	mr_forget(mr);
+	memset(old->object.data, 0, sizeof(old->object.data));
+	old->object.fate = FATE_REPLACED;
+	old->object.destroyed = model->now;
+	old->object.destruction = *by;
+	old->object.refs = 1;
+	old->object.link = (GList){.data = old};
+	for (unsigned int i = 0; i < OBJECT_MAX_PARENTS; i++)
+		object_get(old->object.parents[i]);
+	object_get(OBJECT_AS(object, old->object.device));
+	mr_enter(old);
+	object_remember(model, &old->object);
+}
+
+static struct object *mr_create(struct model *model, struct proc *proc, const struct event *event,
+				enum object_kind kind, const struct ev_mr_alloc *alloc)
+{
+	struct mr *mr = object_new(model, proc, event, alloc->mr_id, kind);
+
+	if (!mr)
+		return NULL;
+	mr->addr = alloc->addr;
+	mr->iova = alloc->iova;
+	mr->length = alloc->length;
+	mr->access = alloc->access;
+	mr->memory = alloc->memory;
+	mr->key[KEY_LOCAL] = alloc->lkey;
+	mr->key[KEY_REMOTE] = alloc->rkey;
+	object_link(model, &mr->object, 0, alloc->pd_id, OBJECT_PD);
+	if (alloc->dm_id)
+		object_link(model, &mr->object, 1, alloc->dm_id, OBJECT_DM);
+	mr_enter(mr);
+	return object_announce(model, &mr->object);
+}
+
+static struct mr *find_described(struct model *model, struct proc *proc, uint32_t id,
+				 enum object_kind kind)
+{
+	struct object *object = object_find(model, proc, id, kind);
+
+	if (!object || object->undescribed || object->fate != FATE_ALIVE)
+		return NULL;
+	return OBJECT_AS(mr, object);
+}
+
+static struct object *rereg(struct model *model, struct proc *proc, const struct ev_mr_rereg *event)
+{
+	struct mr *mr = find_described(model, proc, event->mr_id, OBJECT_MR);
+
+	if (!mr || event->res.rc)
+		return OBJECT_AS(object, mr);
+	mr_supersede(model, mr, &event->res);
+	if (event->change & IBV_REREG_MR_CHANGE_TRANSLATION) {
+		mr->addr = mr->iova = event->addr;
+		mr->length = event->length;
+	}
+	if (event->change & IBV_REREG_MR_CHANGE_PD)
+		object_link(model, &mr->object, 0, event->pd_id, OBJECT_PD);
+	if (event->change & IBV_REREG_MR_CHANGE_ACCESS)
+		mr->access = event->access;
+	mr->key[KEY_LOCAL] = event->lkey;
+	mr->key[KEY_REMOTE] = event->rkey;
+	mr_enter(mr);
+	return &mr->object;
+}
+
+static struct object *bind_window(struct model *model, struct proc *proc,
+				  const struct ev_wr_bind_mw *event)
+{
+	struct mr *mw = proc->classes & CLASS_MR
+				? find_described(model, proc, event->mw_id, OBJECT_MW)
+				: NULL;
+
+	if (!mw)
+		return NULL;
+	mr_supersede(model, mw, &(struct call_result){});
+	mw->addr = event->addr;
+	mw->iova = event->access & IBV_ACCESS_ZERO_BASED ? 0 : event->addr;
+	mw->length = event->length;
+	mw->access = event->access;
+	mw->key[KEY_REMOTE] = event->rkey;
+	object_link(model, &mw->object, 1, event->length ? event->mr_id : 0, OBJECT_MR);
+	mr_enter(mw);
+	return &mw->object;
+}
+
+#define INDIRECT(from) \
+	(&(struct ev_mr_alloc){.mr_id = (from)->mr_id, \
+			       .pd_id = (from)->pd_id, \
+			       .memory = MEMORY_INDIRECT, \
+			       .lkey = (from)->lkey, \
+			       .rkey = (from)->rkey})
+
+struct object *memory_event(struct model *model, struct proc *proc, const struct event *event)
+{
+	const struct ev_mw_alloc *mw = event->data;
+	const struct ev_dm_alloc *dm = event->data;
+	struct object *object;
+
+	switch (event->id) {
+	case EV_mr_alloc:
+		return mr_create(model, proc, event, OBJECT_MR, event->data);
+	case EV_mr_integ_alloc:
+		return mr_create(model, proc, event, OBJECT_MR,
+				 INDIRECT(EVENT_DATA(event, mr_integ_alloc)));
+	case EV_mr_crypto_alloc:
+		return mr_create(model, proc, event, OBJECT_MR,
+				 INDIRECT(EVENT_DATA(event, mr_crypto_alloc)));
+	case EV_mw_alloc:
+		return mr_create(model, proc, event, OBJECT_MW,
+				 &(struct ev_mr_alloc){
+					 .mr_id = mw->mw_id, .pd_id = mw->pd_id, .rkey = mw->rkey});
+	case EV_mr_rereg:
+		return rereg(model, proc, event->data);
+	case EV_wr_bind_mw:
+		return bind_window(model, proc, event->data);
+	case EV_dm_alloc:
+		object = object_new(model, proc, event, dm->dm_id, OBJECT_DM);
+		if (!object)
+			return NULL;
+		object_link(model, object, 0, dm->on.dev_id, OBJECT_DEVICE);
+		return object_announce(model, object);
+	case EV_mr_dereg:
+		return destroy_event(model, proc, event, OBJECT_MR);
+	case EV_mw_dealloc:
+		return destroy_event(model, proc, event, OBJECT_MW);
+	case EV_dm_free:
+		return destroy_event(model, proc, event, OBJECT_DM);
+	default:
+		return NULL;
+	}
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * Call sites as source lines, from the files on this machine and never from the network. A file is
+ * used only if its build id is the recorded one. The model itself never calls this.
+ */
+#ifndef MODEL_SYMBOLS_H
+#define MODEL_SYMBOLS_H
+
+#include "model/objects.h"
+
+/* The strings are the traced side's, and last as long as the struct symbols. */
+struct call_site {
+	/* "client.c:88", or "client+0x1a2b" without line numbers, or a bare address. */
+	char *place;
+	/* NULL without symbols. */
+	char *function;
+	/* If `function` was inlined, the place and name of the outermost function; else NULL. */
+	char *outer_place, *outer_function;
+};
+
+struct symbols;
+
+struct symbols *symbols_new(void);
+void symbols_free(struct symbols *symbols);
+/* `caller` is a return address. Processes that share a file share its call sites. Never NULL. */
+const struct call_site *symbols_find(struct symbols *symbols, const struct proc *proc,
+				     uint64_t caller);
+
+#endif
