@@ -36,13 +36,12 @@ void cli_hide_progress(void)
 
 void cli_message(const char *format, ...)
 {
-	g_autofree char *raw = NULL, *line = NULL;
+	g_autofree char *line = NULL;
 	va_list args;
 
 	va_start(args, format);
-	raw = g_strdup_vprintf(format, args);
+	line = text_escape_vprintf(format, args);
 	va_end(args);
-	line = text_escape(raw);
 	erase_progress();
 	fprintf(stderr, "rdmatrace: %s\n", line);
 }

@@ -1,5 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 add_library(rt_reader STATIC
+  convert.c
+  decoder.c
+  find.c
+  gaps.c
+  import.c
+  inputs.c
+  lane.c
+  metadata.c
+  processes.c
+  recording.c
+  salvage.c
+  source.c
   text.c
+  trace.c
 )
 target_link_libraries(rt_reader PUBLIC rt_events PkgConfig::GLIB PRIVATE PkgConfig::BABELTRACE)

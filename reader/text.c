@@ -49,6 +49,13 @@ char *text_escape(const char *text)
 	return g_string_free(out, FALSE);
 }
 
+char *text_escape_vprintf(const char *format, va_list args)
+{
+	g_autofree char *raw = g_strdup_vprintf(format, args);
+
+	return text_escape(raw);
+}
+
 static inline void append_digits(GString *out, uint64_t value, unsigned int base, int min_digits)
 {
 	char digits[MAX_DIGITS];
@@ -58,7 +65,7 @@ static inline void append_digits(GString *out, uint64_t value, unsigned int base
 		digits[MAX_DIGITS - ++count] = "0123456789abcdef"[value % base];
 		value /= base;
 	} while (value || count < MIN(min_digits, MAX_DIGITS));
-	g_string_append_len(out, digits + MAX_DIGITS - count, count);
+	text_append(out, digits + MAX_DIGITS - count, count);
 }
 
 void text_append_unsigned(GString *out, uint64_t value, int min_digits)
@@ -66,11 +73,27 @@ void text_append_unsigned(GString *out, uint64_t value, int min_digits)
 	append_digits(out, value, 10, min_digits);
 }
 
+/* Returns what is left to print. */
+static uint64_t append_sign(GString *out, int64_t value)
+{
+	if (value >= 0)
+		return value;
+	g_string_append_c(out, '-');
+	return -(uint64_t)value;
+}
+
 void text_append_signed(GString *out, int64_t value)
 {
-	if (value < 0)
-		g_string_append_c(out, '-');
-	text_append_unsigned(out, value < 0 ? -(uint64_t)value : (uint64_t)value, 1);
+	text_append_unsigned(out, append_sign(out, value), 1);
+}
+
+void text_append_seconds(GString *out, int64_t ns, int decimals)
+{
+	uint64_t size = append_sign(out, ns);
+
+	text_append_unsigned(out, size / 1000000000, 1);
+	g_string_append_c(out, '.');
+	text_append_unsigned(out, size % 1000000000 / (decimals == 9 ? 1 : 1000), decimals);
 }
 
 void text_append_hex(GString *out, uint64_t value, int min_digits)
@@ -80,8 +103,7 @@ void text_append_hex(GString *out, uint64_t value, int min_digits)
 
 static void append_prefixed_hex(GString *out, uint64_t value)
 {
-	g_string_append_c(out, '0');
-	g_string_append_c(out, 'x');
+	text_append(out, "0x", 2);
 	text_append_hex(out, value, 1);
 }
 
@@ -94,7 +116,7 @@ void text_append_flags(GString *out, enum names_id table, uint64_t value)
 	for (unsigned int i = 0; value && i < names->count; i++) {
 		if (!(value & names->rows[i].value))
 			continue;
-		g_string_append(out, names->rows[i].word);
+		text_append(out, names->rows[i].word, strlen(names->rows[i].word));
 		value &= ~(uint64_t)names->rows[i].value;
 		if (value)
 			g_string_append_c(out, '|');
@@ -120,7 +142,7 @@ void text_append_field(GString *out, const struct field_desc *field, const void 
 	value = field_value(field, at);
 	word = field->format == FORMAT_ENUM ? name_of(field->names, value) : NULL;
 	if (word)
-		g_string_append(out, word);
+		text_append(out, word, strlen(word));
 	else if (field->format == FORMAT_FLAGS)
 		text_append_flags(out, field->names, value);
 	else if (field->format == FORMAT_SIGNED)

@@ -12,6 +12,18 @@ struct word {
 	char s[40];
 };
 
+/* g_string_append_len(), without a call while there is room. */
+static inline void text_append(GString *out, const char *text, size_t length)
+{
+	if (out->len + length >= out->allocated_len) {
+		g_string_append_len(out, text, length);
+		return;
+	}
+	memcpy(out->str + out->len, text, length);
+	out->len += length;
+	out->str[out->len] = '\0';
+}
+
 /*
  * A traced program's text as one line of valid UTF-8 that cannot act on a terminal: each byte of a
  * control character, of a direction override or of invalid UTF-8 becomes \xNN. Escaping twice
@@ -19,11 +31,14 @@ struct word {
  */
 void text_append_escaped(GString *out, const char *text, gssize length);
 char *text_escape(const char *text);
+G_GNUC_PRINTF(1, 0) char *text_escape_vprintf(const char *format, va_list args);
 
 void text_append_unsigned(GString *out, uint64_t value, int min_digits);
 void text_append_signed(GString *out, int64_t value);
 /* With no "0x". */
 void text_append_hex(GString *out, uint64_t value, int min_digits);
+/* Nanoseconds as seconds, cut off at 6 or 9 decimals. */
+void text_append_seconds(GString *out, int64_t ns, int decimals);
 /* "SIGNALED|INLINE", with unknown bits in hex; "0" for none. */
 void text_append_flags(GString *out, enum names_id table, uint64_t value);
 /* Any field of an event, by its format. Text is escaped. */

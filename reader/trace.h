@@ -12,6 +12,10 @@ struct host {
 	unsigned int index;
 	char *name;
 	char *boot_id;
+	/* The Unix time, in nanoseconds, at which its monotonic clock read 0. */
+	uint64_t clock_offset;
+	/* Added to the time of each of its events. It may be set until the first trace_next(). */
+	int64_t correction;
 };
 
 /* One pid from an exec or a fork to the next. It lives as long as the trace is open. */
@@ -54,12 +58,17 @@ struct trace;
 struct trace *trace_open(char *const *paths, GError **error);
 void trace_close(struct trace *trace);
 
-/* NULL at the end. The event is good until the next call. Every loss comes as an EV_lost. */
+/*
+ * NULL at the end. The event is good until the next call, and time never goes back. Every loss
+ * comes as an EV_lost; where the number cannot be known, its count is the least that it can be.
+ */
 const struct event *trace_next(struct trace *trace);
 
 /* Of struct host and struct process, by index: those seen so far. */
 const GPtrArray *trace_hosts(const struct trace *trace);
 const GPtrArray *trace_processes(const struct trace *trace);
+/* Times are shown as seconds after this: the first host's boot, as ftrace and dmesg have it. */
+uint64_t trace_epoch(const struct trace *trace);
 /* The sum of the EV_lost handed out so far. */
 uint64_t trace_lost(const struct trace *trace);
 /* From 0 to 1. */

@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "reader/lane.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_RECORD (sizeof(struct ctf_event) + EVENT_MAX_SIZE)
+/* Over a century of uptime. It keeps sums of times from wrapping. */
+#define MAX_CLOCK (UINT64_C(1) << 62)
+
+struct lane {
+	struct source source;
+	char *path;
+	uint64_t clock_offset;
+
+	/* `filled` bytes of the file, from `window_start` on. */
+	char *window;
+	size_t capacity;
+	size_t filled;
+	uint64_t window_start;
+	int read_error;
+
+	/* Offsets in the file. source.done is the next event's, and never passes content_end. */
+	uint64_t content_end;
+	uint64_t packet_end;
+	uint64_t clock;
+	uint64_t clock_end;
+	bool is_damaged;
+};
+
+static ssize_t read_at(const char *path, void *buffer, size_t size, uint64_t offset)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t got;
+
+	if (fd < 0)
+		return -1;
+	got = pread(fd, buffer, size, offset);
+	close(fd);
+	return got;
+}
+
+bool stream_peek(const char *path, struct ctf_packet *packet)
+{
+	return read_at(path, packet, sizeof(*packet), 0) == sizeof(*packet) &&
+	       packet->magic == CTF_MAGIC;
+}
+
+static void refill(struct lane *lane, uint64_t offset)
+{
+	ssize_t got = read_at(lane->path, lane->window, lane->capacity, offset);
+
+	if (got < 0)
+		lane->read_error = errno;
+	lane->window_start = offset;
+	lane->filled = MAX(got, 0);
+}
+
+/* The file's bytes at `offset`. Lowers `size` to what the file has. */
+static inline char *view(struct lane *lane, uint64_t offset, size_t *size)
+{
+	if (offset < lane->window_start || offset + *size > lane->window_start + lane->filled) {
+		refill(lane, offset);
+		*size = MIN(*size, lane->filled);
+	}
+	return lane->window + (offset - lane->window_start);
+}
+
+static bool enter_packet(struct lane *lane, uint64_t offset)
+{
+	size_t size = sizeof(struct ctf_packet);
+	const struct ctf_packet *packet = (const void *)view(lane, offset, &size);
+
+	if (size < sizeof(*packet) || packet->magic != CTF_MAGIC ||
+	    (packet->content_bits | packet->packet_bits) % 8 ||
+	    packet->content_bits / 8 < sizeof(*packet) ||
+	    packet->content_bits > packet->packet_bits ||
+	    packet->packet_bits / 8 > CTF_MAX_PACKET || packet->time_begin < lane->clock ||
+	    packet->time_begin > packet->time_end || packet->time_end > MAX_CLOCK)
+		return false;
+	lane->source.done = offset + sizeof(*packet);
+	lane->content_end = offset + packet->content_bits / 8;
+	lane->packet_end = offset + packet->packet_bits / 8;
+	lane->clock = packet->time_begin;
+	lane->clock_end = packet->time_end;
+	return true;
+}
+
+/* Enters the first sound packet from `offset` on, or else goes to the end of the file. */
+static bool find_packet(struct lane *lane, uint64_t offset)
+{
+	static const uint32_t magic = CTF_MAGIC;
+
+	while (offset < lane->source.size) {
+		size_t size = MAX_RECORD;
+		const char *start = view(lane, offset, &size);
+		const char *found = memmem(start, size, &magic, sizeof(magic));
+
+		if (size < sizeof(struct ctf_packet))
+			break;
+		if (!found) {
+			offset += size - (sizeof(magic) - 1);
+			continue;
+		}
+		offset += found - start;
+		if (enter_packet(lane, offset++))
+			return true;
+	}
+	lane->source.done = lane->content_end = lane->packet_end = lane->source.size;
+	return false;
+}
+
+/* Gives a loss in place of what lies between `offset` and the next sound packet. */
+static bool skip_damage(struct lane *lane, uint64_t offset, bool is_cut)
+{
+	uint64_t clock = lane->clock;
+	bool resumes = find_packet(lane, offset);
+	char *fault = NULL;
+
+	if (lane->read_error)
+		fault = g_strdup_printf("%s cannot be read (%s) past byte %" PRIu64, lane->path,
+					g_strerror(lane->read_error), offset);
+	else if (!lane->is_damaged || !resumes)
+		fault = g_strdup_printf(
+			"%s %s at byte %" PRIu64, lane->path,
+			resumes	 ? "is damaged, and was read around the damage, first"
+			: is_cut ? "is cut short: it stops"
+				 : "is damaged: it stops",
+			offset);
+	lane->is_damaged = true;
+	clock = clock ?: lane->clock;
+	lane->source.time = clock ? lane->clock_offset + clock : 0;
+	source_set_lost(&lane->source, 1, LOSS_FILE_DAMAGED, fault);
+	return true;
+}
+
+static void terminate_texts(const struct event_desc *desc, char *data)
+{
+	for_each_field(field, desc->fields) {
+		data += field->size;
+		if (field->format == FORMAT_TEXT)
+			data[-1] = '\0';
+	}
+}
+
+/* False unless a whole and sound event lies in the `size` bytes at `record`. */
+static inline bool decode(struct lane *lane, char *record, size_t size)
+{
+	const struct ctf_event *header = (const void *)record;
+	char *data = record + sizeof(*header);
+	const struct event_desc *desc;
+	uint64_t clock;
+	size_t tail;
+
+	if (size < sizeof(*header) || header->id >= EVENT_COUNT)
+		return false;
+	desc = &event_descs[header->id];
+	size -= sizeof(*header);
+	if (size < desc->size)
+		return false;
+	tail = event_tail_count(desc, data) * desc->tail;
+	clock = lane->clock + (uint32_t)(header->time - (uint32_t)lane->clock);
+	if (tail > EVENT_MAX_TAIL || tail > size - desc->size || clock > lane->clock_end)
+		return false;
+	/* The data path has no text. */
+	if (!desc->fast)
+		terminate_texts(desc, data);
+
+	lane->clock = clock;
+	lane->source.time = lane->clock_offset + clock;
+	lane->source.id = header->id;
+	lane->source.origin = header->origin;
+	lane->source.data = data;
+	lane->source.done += sizeof(*header) + desc->size + tail;
+	return true;
+}
+
+static bool lane_next(struct source *source)
+{
+	struct lane *lane = (struct lane *)source;
+	char *record;
+	size_t size;
+
+	while (source->done == lane->content_end) {
+		uint64_t offset = lane->packet_end;
+
+		if (offset == source->size)
+			return false;
+		if (offset > source->size)
+			return skip_damage(lane, source->size, true);
+		if (!enter_packet(lane, offset))
+			return skip_damage(lane, offset,
+					   source->size - offset < sizeof(struct ctf_packet));
+	}
+	size = MIN(lane->content_end - source->done, MAX_RECORD);
+	record = view(lane, source->done, &size);
+	return decode(lane, record, size) ||
+	       skip_damage(lane, source->done, lane->content_end > source->size);
+}
+
+static void lane_close(struct source *source)
+{
+	struct lane *lane = (struct lane *)source;
+
+	g_free(source->fault);
+	g_free(lane->window);
+	g_free(lane->path);
+	g_free(lane);
+}
+
+struct source *lane_open(const char *path, uint64_t clock_offset, size_t window)
+{
+	struct lane *lane = g_new0(struct lane, 1);
+	struct stat info;
+
+	lane->source.next = lane_next;
+	lane->source.close = lane_close;
+	lane->source.size = stat(path, &info) ? 1 : info.st_size;
+	lane->path = g_strdup(path);
+	lane->clock_offset = clock_offset;
+	lane->capacity = MAX(MIN(window, lane->source.size), MAX_RECORD);
+	lane->window = g_malloc(lane->capacity);
+	return &lane->source;
+}

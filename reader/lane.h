@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* Decodes one stream of the fast lane. */
+#ifndef READER_LANE_H
+#define READER_LANE_H
+
+#include "events/ctf.h"
+#include "reader/source.h"
+
+/*
+ * The source keeps at most `window` bytes of the file in memory, and no descriptor. A file that
+ * cannot be read is a damaged one.
+ */
+struct source *lane_open(const char *path, uint64_t clock_offset, size_t window);
+
+/* The first packet's header of any stream, ours or LTTng's. False if there is none. */
+bool stream_peek(const char *path, struct ctf_packet *packet);
+
+#endif
