@@ -1,7 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 add_executable(rdmatrace
   cli.c
+  failure.c
+  filter.c
+  format.c
   main.c
+  show.c
 )
 target_compile_definitions(rdmatrace PRIVATE RDMATRACE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rdmatrace PRIVATE
@@ -9,5 +13,3 @@ target_link_libraries(rdmatrace PRIVATE
   PkgConfig::JSONC
 )
 install(TARGETS rdmatrace)
-target_compile_options(rdmatrace PRIVATE -ffunction-sections)
-target_link_options(rdmatrace PRIVATE -Wl,--gc-sections)

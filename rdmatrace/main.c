@@ -16,6 +16,7 @@ struct command {
 };
 
 static const struct command commands[] = {
+	{"show", cmd_show, "Print the events, in the kernel's text format"},
 	{},
 };
 

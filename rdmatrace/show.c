@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "rdmatrace/cli.h"
+#include "rdmatrace/failure.h"
+#include "rdmatrace/filter.h"
+#include "rdmatrace/format.h"
+#include "reader/text.h"
+
+#define FLUSH_AT ((size_t)64 << 10)
+#define NAME_WIDTH 16
+#define THREAD_WIDTH 7
+#define CACHED_PREFIXES 256
+
+/* "comm-thread [pid] ", which is as costly to make as the rest of a line. */
+struct prefix {
+	const struct host *host;
+	const struct process *process;
+	uint32_t thread;
+	GString *text;
+};
+
+struct show {
+	const struct trace *trace;
+	GString *out;
+	int decimals;
+	bool has_colour;
+	struct prefix prefixes[CACHED_PREFIXES];
+};
+
+static const GString *prefix_of(struct show *show, const struct event *event)
+{
+	struct prefix *prefix = &show->prefixes[event->thread % CACHED_PREFIXES];
+	g_autoptr(GString) name = NULL;
+
+	if (prefix->host == event->host && prefix->process == event->process &&
+	    prefix->thread == event->thread && event->id != EV_process_start)
+		return prefix->text;
+	name = g_string_new(NULL);
+	format_process(name, show->trace, event->host, event->process);
+	*prefix = (struct prefix){event->host, event->process, event->thread,
+				  prefix->text ?: g_string_new(NULL)};
+	g_string_printf(prefix->text, "%*s-%-*u [%03u] ", NAME_WIDTH, name->str, THREAD_WIDTH,
+			event->thread, event->process ? event->process->pid : 0);
+	return prefix->text;
+}
+
+static void append_line(struct show *show, const struct event *event)
+{
+	const char *name = event_descs[event->id].name;
+	const GString *prefix = prefix_of(show, event);
+	GString *out = show->out;
+
+	text_append(out, prefix->str, prefix->len);
+	text_append_seconds(out, event->time - trace_epoch(show->trace), show->decimals);
+	text_append(out, ": ", 2);
+	if (show->has_colour)
+		g_string_append(out, cli_colour(event_is_error(event) ? COLOUR_RED : COLOUR_CYAN));
+	text_append(out, name, strlen(name));
+	if (show->has_colour)
+		g_string_append(out, cli_colour(COLOUR_OFF));
+	g_string_append_c(out, ':');
+	format_event(out, event->id, event->data);
+	if (event->replayed)
+		g_string_append(out, " (from before the recording)");
+	g_string_append_c(out, '\n');
+}
+
+static void flush(GString *out)
+{
+	fwrite(out->str, 1, out->len, stdout);
+	g_string_truncate(out, 0);
+}
+
+static gboolean list_events(const char *option, const char *value, void *data, GError **error)
+{
+	for (int id = 0; id < EVENT_COUNT; id++)
+		printf("%s:%s\n", event_descs[id].provider, event_descs[id].name);
+	exit(0);
+}
+
+int cmd_show(int argc, char **argv)
+{
+	gboolean nanoseconds = FALSE;
+	const GOptionEntry entries[] = {
+		{"ns", 0, 0, G_OPTION_ARG_NONE, &nanoseconds, "Print times to the nanosecond"},
+		{"list", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, list_events,
+		 "List the names of the events, and exit"},
+		{},
+	};
+	struct filter *filter =
+		filter_open("Print a trace's events in order, in the kernel's text format:\n"
+			    "  COMMAND-THREAD [PID] SECONDS: EVENT: FIELDS",
+			    entries, argc, argv);
+	bool is_terminal = isatty(STDOUT_FILENO), chosen;
+	const struct event *event;
+	struct show show;
+
+	if (!filter)
+		return EXIT_TROUBLE;
+	show = (struct show){
+		.trace = filter_trace(filter),
+		.out = g_string_sized_new(2 * FLUSH_AT),
+		.decimals = nanoseconds ? 9 : 6,
+		.has_colour = *cli_colour(COLOUR_OFF),
+	};
+	/* A pager, or whatever else reads the pipe, has the terminal. */
+	if (!is_terminal && lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0)
+		cli_hide_progress();
+	while ((event = filter_next(filter, &chosen)) && !ferror_unlocked(stdout)) {
+		if (!chosen)
+			continue;
+		append_line(&show, event);
+		if (is_terminal)
+			cli_hide_progress();
+		if (is_terminal || show.out->len >= FLUSH_AT)
+			flush(show.out);
+	}
+	flush(show.out);
+
+	g_string_free(show.out, TRUE);
+	for (int i = 0; i < CACHED_PREFIXES; i++)
+		if (show.prefixes[i].text)
+			g_string_free(show.prefixes[i].text, TRUE);
+	filter_close(filter);
+	return 0;
+}
