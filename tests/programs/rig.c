@@ -223,58 +223,11 @@ void rig_split(struct ibv_sge *sges, uint32_t count, struct ibv_mr *mr, uint32_t
 	sges[count - 1].length += size % count;
 }
 
-static void build_operation(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
-{
-	switch (wr->opcode) {
-	case IBV_WR_RDMA_WRITE:
-		ibv_wr_rdma_write(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr);
-		break;
-	case IBV_WR_RDMA_WRITE_WITH_IMM:
-		ibv_wr_rdma_write_imm(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr, wr->imm_data);
-		break;
-	case IBV_WR_RDMA_READ:
-		ibv_wr_rdma_read(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr);
-		break;
-	case IBV_WR_SEND:
-		ibv_wr_send(qp);
-		break;
-	case IBV_WR_SEND_WITH_IMM:
-		ibv_wr_send_imm(qp, wr->imm_data);
-		break;
-	case IBV_WR_ATOMIC_FETCH_AND_ADD:
-		ibv_wr_atomic_fetch_add(qp, wr->wr.atomic.rkey, wr->wr.atomic.remote_addr,
-					wr->wr.atomic.compare_add);
-		break;
-	default:
-		errx(1, "no builder for opcode %d", wr->opcode);
-	}
-}
-
-void rig_build(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
-{
-	for (; wr; wr = wr->next) {
-		qp->wr_id = wr->wr_id;
-		qp->wr_flags = wr->send_flags;
-		build_operation(qp, wr);
-		if (wr->num_sge == 1)
-			ibv_wr_set_sge(qp, wr->sg_list->lkey, wr->sg_list->addr,
-				       wr->sg_list->length);
-		else
-			ibv_wr_set_sge_list(qp, wr->num_sge, wr->sg_list);
-	}
-}
-
 int rig_post(struct rig *rig, struct ibv_qp *qp, struct ibv_send_wr *wr)
 {
 	struct ibv_send_wr *bad_wr;
-	struct ibv_qp_ex *ex;
 
-	if (!rig->extended)
-		return ibv_post_send(qp, wr, &bad_wr);
-	ex = ibv_qp_to_qp_ex(qp);
-	ibv_wr_start(ex);
-	rig_build(ex, wr);
-	return ibv_wr_complete(ex);
+	return RIG_POST(rig, qp, wr, &bad_wr);
 }
 
 static int poll_extended(struct ibv_cq_ex *cq, int count, struct ibv_wc *wc)

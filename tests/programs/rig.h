@@ -96,8 +96,48 @@ void rig_set_target(struct ibv_send_wr *wr, uint64_t remote_addr, uint32_t rkey)
 /* Splits the start of an MR into count SGEs of size bytes in all. */
 void rig_split(struct ibv_sge *sges, uint32_t count, struct ibv_mr *mr, uint32_t size);
 
-/* Makes the ibv_wr_* calls for a chain, between the caller's ibv_wr_start and ibv_wr_complete. */
-void rig_build(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr);
+#define RIG_BUILD(qp, w) \
+	do { \
+		(qp)->wr_id = (w)->wr_id; \
+		(qp)->wr_flags = (w)->send_flags; \
+		if ((w)->opcode == IBV_WR_RDMA_WRITE) \
+			ibv_wr_rdma_write(qp, (w)->wr.rdma.rkey, (w)->wr.rdma.remote_addr); \
+		else if ((w)->opcode == IBV_WR_RDMA_WRITE_WITH_IMM) \
+			ibv_wr_rdma_write_imm(qp, (w)->wr.rdma.rkey, (w)->wr.rdma.remote_addr, \
+					      (w)->imm_data); \
+		else if ((w)->opcode == IBV_WR_RDMA_READ) \
+			ibv_wr_rdma_read(qp, (w)->wr.rdma.rkey, (w)->wr.rdma.remote_addr); \
+		else if ((w)->opcode == IBV_WR_SEND) \
+			ibv_wr_send(qp); \
+		else if ((w)->opcode == IBV_WR_SEND_WITH_IMM) \
+			ibv_wr_send_imm(qp, (w)->imm_data); \
+		else \
+			ibv_wr_atomic_fetch_add(qp, (w)->wr.atomic.rkey, \
+						(w)->wr.atomic.remote_addr, \
+						(w)->wr.atomic.compare_add); \
+		if ((w)->num_sge == 1) \
+			ibv_wr_set_sge(qp, (w)->sg_list->lkey, (w)->sg_list->addr, \
+				       (w)->sg_list->length); \
+		else \
+			ibv_wr_set_sge_list(qp, (w)->num_sge, (w)->sg_list); \
+	} while (0)
+
+/*
+ * Posts a chain through the rig's API; the extended one takes all of it or none. A macro, so that
+ * every verb's call site is the line that uses it.
+ */
+#define RIG_POST(rig, qp, chain, bad_wr) \
+	({ \
+		struct ibv_qp_ex *ex_ = (rig)->extended ? ibv_qp_to_qp_ex(qp) : NULL; \
+		*(bad_wr) = (chain); \
+		if (ex_) { \
+			ibv_wr_start(ex_); \
+			for (const struct ibv_send_wr *wr_ = (chain); wr_; wr_ = wr_->next) \
+				RIG_BUILD(ex_, wr_); \
+		} \
+		ex_ ? ibv_wr_complete(ex_) : ibv_post_send(qp, chain, bad_wr); \
+	})
+
 int rig_post(struct rig *rig, struct ibv_qp *qp, struct ibv_send_wr *wr);
 /* One ibv_poll_cq, or one batch from ibv_start_poll to ibv_end_poll. */
 int rig_poll(struct rig *rig, struct ibv_cq *cq, int count, struct ibv_wc *wc);
