@@ -36,6 +36,7 @@ def test_streams_status_arguments_and_folder_pass_through(tmp_path):
         (["--share", "/no/such", "true"], "no such folder"),
         (["--timeout", "soon", "true"], "--timeout takes a whole number"),
         (["--host"], "--host takes a whole number"),
+        (["--connect", "1", "true"], "nothing listens on 127.0.0.1:1"),
         (["--what", "true"], "unknown option --what"),
     ],
 )
@@ -47,6 +48,11 @@ def test_bad_usage_gets_one_line(args, message):
 
 def test_timeout_stops_the_guest():
     assert run_guest("--timeout", "1", "--", "sleep", "1000").returncode == 124
+
+
+def test_guest_stops_when_its_reader_does():
+    pipeline = '"$0" --timeout 300 -- yes </dev/null | head -n 1; echo "${PIPESTATUS[0]}"'
+    assert subprocess.check_output(["bash", "-c", pipeline, RUN_GUEST], text=True) == "y\n141\n"
 
 
 @pytest.mark.parametrize("user", ["root", "nobody"])
