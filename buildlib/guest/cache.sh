@@ -51,10 +51,19 @@ package_tar() {
 	rm "${1%=*}"_*.deb
 }
 
+unknown_package() {
+	die "apt does not know $1; this needs Debian 12's sources and 'apt-get update'"
+}
+
+package_version() {
+	apt-cache show --no-all-versions "$1" 2>/dev/null | sed -n 's/^Version: //p' | grep . ||
+		unknown_package "$1"
+}
+
 # dependencies PACKAGE[=VERSION] REGEX: the names it depends on that match.
 dependencies() {
 	LC_ALL=C apt-cache depends "$1" 2>/dev/null | sed -n "s/^ *Depends: \($2\)\$/\1/p" | grep . ||
-		die "apt does not know $1; this needs Debian 12's sources and 'apt-get update'"
+		unknown_package "$1"
 }
 
 # The ELF kernel inside a bzImage. QEMU enters it by PVH, which spares the emulated CPU the
@@ -77,7 +86,7 @@ unpack_kernel() {
 	image=$(dependencies "$1" 'linux-image-.*')
 	release=${image#linux-image-}
 	say "unpacking $image into $cache (once)"
-	apt-cache show --no-all-versions "$image" | sed -n 's/^Version: //p' >version
+	package_version "$image" >version
 	echo "$release" >release
 	package_tar "$image" | tar -x ./boot ./lib
 	extract_vmlinux "boot/vmlinuz-$release" >vmlinux
