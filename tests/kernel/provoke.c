@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -99,31 +100,29 @@ static int change_access(struct ibv_mr *mr, int access)
 static void register_dmabuf(struct ibv_pd *pd)
 {
 	uint32_t key;
-	struct {
-		struct ib_uverbs_ioctl_hdr header;
-		struct ib_uverbs_attr attrs[9];
-	} request = {
-		{
-			.length = sizeof(request),
-			.object_id = UVERBS_OBJECT_MR,
-			.method_id = UVERBS_METHOD_REG_DMABUF_MR,
-			.num_attrs = 9,
-			.driver_id = RDMA_DRIVER_RXE,
-		},
-		{
-			{UVERBS_ATTR_REG_DMABUF_MR_HANDLE},
-			{UVERBS_ATTR_REG_DMABUF_MR_PD_HANDLE, .data = pd->handle},
-			{UVERBS_ATTR_REG_DMABUF_MR_OFFSET, 8},
-			{UVERBS_ATTR_REG_DMABUF_MR_LENGTH, 8, .data = 4096},
-			{UVERBS_ATTR_REG_DMABUF_MR_IOVA, 8},
-			{UVERBS_ATTR_REG_DMABUF_MR_FD, 4},
-			{UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS, 4},
-			{UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY, 4, .data = (uintptr_t)&key},
-			{UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY, 4, .data = (uintptr_t)&key},
-		},
+	const struct ib_uverbs_attr attrs[] = {
+		{UVERBS_ATTR_REG_DMABUF_MR_HANDLE},
+		{UVERBS_ATTR_REG_DMABUF_MR_PD_HANDLE, .data = pd->handle},
+		{UVERBS_ATTR_REG_DMABUF_MR_OFFSET, 8},
+		{UVERBS_ATTR_REG_DMABUF_MR_LENGTH, 8, .data = 4096},
+		{UVERBS_ATTR_REG_DMABUF_MR_IOVA, 8},
+		{UVERBS_ATTR_REG_DMABUF_MR_FD, 4},
+		{UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS, 4},
+		{UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY, 4, .data = (uintptr_t)&key},
+		{UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY, 4, .data = (uintptr_t)&key},
 	};
+	const struct ib_uverbs_ioctl_hdr header = {
+		.length = sizeof(header) + sizeof(attrs),
+		.object_id = UVERBS_OBJECT_MR,
+		.method_id = UVERBS_METHOD_REG_DMABUF_MR,
+		.num_attrs = sizeof(attrs) / sizeof(attrs[0]),
+		.driver_id = RDMA_DRIVER_RXE,
+	};
+	char request[sizeof(header) + sizeof(attrs)];
 
-	require(ioctl(pd->context->cmd_fd, RDMA_VERBS_IOCTL, &request) && errno == EOPNOTSUPP);
+	memcpy(request, &header, sizeof(header));
+	memcpy(request + sizeof(header), attrs, sizeof(attrs));
+	require(ioctl(pd->context->cmd_fd, RDMA_VERBS_IOCTL, request) && errno == EOPNOTSUPP);
 }
 
 static void register_memory(struct ibv_pd *pd)
