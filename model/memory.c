@@ -4,7 +4,7 @@
 
 #include "model/internal.h"
 
-static uint64_t pinned_by(const struct mr *mr)
+uint64_t mr_pinned(const struct mr *mr)
 {
 	if (mr->object.kind != OBJECT_MR || mr->memory != MEMORY_HOST ||
 	    mr->access & IBV_ACCESS_ON_DEMAND)
@@ -24,14 +24,14 @@ static void mr_enter(struct mr *mr)
 		g_hash_table_insert(proc->keys[side], KEY(mr->key[side]), mr);
 	}
 	if (mr->object.fate == FATE_ALIVE) {
-		proc->pinned += pinned_by(mr);
+		proc->pinned += mr_pinned(mr);
 		proc->peak_pinned = MAX(proc->peak_pinned, proc->pinned);
 	}
 }
 
 void mr_end(struct mr *mr)
 {
-	mr->object.owner->pinned -= pinned_by(mr);
+	mr->object.owner->pinned -= mr_pinned(mr);
 }
 
 void mr_forget(struct mr *mr)

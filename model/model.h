@@ -117,6 +117,8 @@ const char *object_kind_name(enum object_kind kind);
 /* "resolve_addr", "established" and so on. */
 const char *cm_step_name(enum cm_step step);
 
+/* What it adds to its owner's `pinned` while it lives. */
+uint64_t mr_pinned(const struct mr *mr);
 /* NULL if the trace does not describe the port. */
 const struct ev_port *device_port(const struct device *device, unsigned int port_num);
 /* The traced adapter, and the QP on it, that the QP's attributes name; else NULL. */

@@ -1,15 +1,26 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-add_executable(rdmatrace
+add_library(rt_views STATIC
   cli.c
   failure.c
   filter.c
   format.c
+  json.c
+  stats/control.c
+  stats/document.c
+  stats/histogram.c
+  stats/stats.c
+  stats/tables.c
+  stats/traffic.c
+)
+target_link_libraries(rt_views PUBLIC rt_model PkgConfig::JSONC)
+
+add_executable(rdmatrace
   main.c
   show.c
+  stat.c
 )
 target_compile_definitions(rdmatrace PRIVATE RDMATRACE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rdmatrace PRIVATE
-  rt_reader
-  PkgConfig::JSONC
+  rt_views
 )
 install(TARGETS rdmatrace)

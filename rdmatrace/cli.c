@@ -96,7 +96,7 @@ void cli_tell_gaps(const struct trace *trace)
 
 	fflush(stdout);
 	if (trace_lost(trace))
-		cli_message("events lost in recording: %s; `rdmatrace show -e lost` says where",
+		cli_message("events lost: %s; `rdmatrace show -e lost` says where",
 			    text_count(trace_lost(trace)).s);
 	for (unsigned int i = 0; i < gaps->len; i++)
 		cli_message("%s", (const char *)gaps->pdata[i]);

@@ -134,6 +134,8 @@ static bool next_batch(struct stream *stream)
 		return false;
 	stream->batch_next = 0;
 	status = bt_message_iterator_next(stream->iterator, &stream->batch, &stream->batch_size);
+	/* A stream that ends inside an event leaves an error behind, whatever the status. */
+	bt_current_thread_clear_error();
 	if (status == BT_MESSAGE_ITERATOR_NEXT_STATUS_OK)
 		return true;
 	if (status != BT_MESSAGE_ITERATOR_NEXT_STATUS_END)
