@@ -122,10 +122,11 @@ static void local_fault(struct end *end, enum flaw flaw)
 	request_init(&culprit, end, asked.wr_id);
 	culprit.sge.addr = flawed.target.addr;
 	culprit.sge.lkey = flawed.target.key;
-	/* For a source it cannot read, Soft-RoCE gives status 2 or 4, or only flushes. */
+	/* For a source it cannot read, Soft-RoCE gives 2 or 4 on 6.1, and only flushes on 6.12. */
 	status = post_culprit(end, &culprit);
-	fact("status", status);
-	if (status != IBV_WC_LOC_QP_OP_ERR)
+	if (status == IBV_WC_LOC_QP_OP_ERR)
+		fact("status", status);
+	else
 		expect_either("status", status, IBV_WC_LOC_PROT_ERR, IBV_WC_WR_FLUSH_ERR);
 	release(&flawed);
 }

@@ -124,6 +124,9 @@ static void mtu_mismatch(struct end *end)
 	uint64_t bytes = end->is_client ? asked.client_mtu : asked.server_mtu;
 	uint32_t size = end->size;
 
+	/* Soft-RoCE lets a SEND through on 6.1, and retries a READ for long. */
+	if (end->opcode != IBV_WR_RDMA_WRITE && end->opcode != IBV_WR_RDMA_WRITE_WITH_IMM)
+		errx(2, "this scenario takes --opcode write or write_imm");
 	end_create(end);
 	end_swap_cards(end);
 	end->path.path_mtu = mtu_of(bytes);

@@ -323,7 +323,8 @@ int main(int argc, char **argv)
 	read_options(argc, argv);
 	rig_open(&rig, asked.device, asked.extended);
 	workers = MUST_MAKE(calloc(asked.threads, sizeof(*workers)));
-	for (uint64_t i = 0; i < asked.threads; i++)
+	set_up(workers);
+	for (uint64_t i = 1; i < asked.threads; i++)
 		set_up(&workers[i]);
 	if (asked.pause_before)
 		pause_for_a_line();

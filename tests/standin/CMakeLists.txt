@@ -16,3 +16,9 @@ standin_library(ibverbs builders.c compat.c cq.c device.c events.c memory.c obje
 standin_library(mlx5 mlx5.c)
 standin_library(efa efa.c)
 standin_library(rdmacm cm.c)
+
+add_executable(standin-selftest selftest.c)
+target_link_libraries(standin-selftest PRIVATE rig mlx5 efa cmocka)
+add_test(NAME standin COMMAND standin-selftest)
+set_tests_properties(standin PROPERTIES
+  ENVIRONMENT "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/standin;STANDIN_CHECK_KEYS=1")

@@ -134,9 +134,9 @@ static int post_one(struct qp *qp, const struct ibv_send_wr *wr)
 	wqe.remote_srqn = wr->qp_type.xrc.remote_srqn;
 	wqe.length = 0;
 	wqe.bad_lkey = false;
-	if (effects[wr->opcode].remote_access == IBV_ACCESS_REMOTE_ATOMIC) {
+	if (effects[wr->opcode].remote_access == IBV_ACCESS_REMOTE_ATOMIC)
 		wqe.rkey = wr->wr.atomic.rkey;
-	} else if (unlikely(wr->opcode == IBV_WR_BIND_MW)) {
+	if (unlikely(wr->opcode == IBV_WR_BIND_MW)) {
 		wqe.mw = wr->bind_mw.mw;
 		wqe.rkey = wr->bind_mw.rkey;
 		wqe.bind = wr->bind_mw.bind_info;
