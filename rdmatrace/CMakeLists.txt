@@ -11,10 +11,14 @@ add_library(rt_views STATIC
   stats/stats.c
   stats/tables.c
   stats/traffic.c
+  timeline/perfetto.c
+  timeline/timeline.c
+  timeline/tracks.c
 )
 target_link_libraries(rt_views PUBLIC rt_model PkgConfig::JSONC)
 
 add_executable(rdmatrace
+  export.c
   main.c
   show.c
   stat.c

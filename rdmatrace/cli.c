@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "rdmatrace/cli.h"
 
-#include <stdio.h>
+#include <errno.h>
 #include <unistd.h>
 
 #include "reader/text.h"
@@ -100,6 +100,27 @@ void cli_tell_gaps(const struct trace *trace)
 			    text_count(trace_lost(trace)).s);
 	for (unsigned int i = 0; i < gaps->len; i++)
 		cli_message("%s", (const char *)gaps->pdata[i]);
+}
+
+FILE *cli_create(const char *path)
+{
+	FILE *file = strcmp(path, "-") ? fopen(path, "we") : stdout;
+
+	if (!file)
+		cli_message("cannot write %s: %s; name a file in a directory that you can write to",
+			    path, g_strerror(errno));
+	return file;
+}
+
+bool cli_close(FILE *file, const char *path)
+{
+	bool failed = ferror(file);
+
+	/* main() checks standard output. */
+	if (file == stdout || (!fclose(file) && !failed))
+		return true;
+	cli_message("cannot write all of %s: %s", path, g_strerror(errno));
+	return false;
 }
 
 const char *cli_colour(enum colour colour)

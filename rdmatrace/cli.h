@@ -3,6 +3,8 @@
 #ifndef RDMATRACE_CLI_H
 #define RDMATRACE_CLI_H
 
+#include <stdio.h>
+
 #include "reader/trace.h"
 
 /* Bad usage, an unreadable trace, or output that could not be written. */
@@ -29,6 +31,10 @@ const struct event *cli_next(struct trace *trace);
 void cli_hide_progress(void);
 /* Says on standard error what the trace does not hold: its losses and its gaps. */
 void cli_tell_gaps(const struct trace *trace);
+
+/* An output file; "-" is standard output. On NULL or false, the reason has been printed. */
+FILE *cli_create(const char *path);
+bool cli_close(FILE *file, const char *path);
 
 enum colour {
 	COLOUR_OFF,

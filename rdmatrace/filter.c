@@ -44,6 +44,7 @@ struct filter {
 
 	bool is_active;
 	bool has_started;
+	bool has_ended;
 	bool has_matched;
 	struct references qp_id_at[EVENT_COUNT];
 	struct references qp_number_at[EVENT_COUNT];
@@ -201,8 +202,9 @@ struct filter *filter_open(const char *summary, const GOptionEntry *entries, int
 
 void filter_close(struct filter *filter)
 {
-	cli_tell_gaps(filter->trace);
-	if (filter->is_active && !filter->has_matched)
+	if (filter->has_ended)
+		cli_tell_gaps(filter->trace);
+	if (filter->has_ended && filter->is_active && !filter->has_matched)
 		cli_message("no event passes the filters%s",
 			    filter->qp_numbers ? "; --qp takes a qp_num, and --qp-id a qp_id" : "");
 	filter_free(filter);
@@ -317,6 +319,7 @@ const struct event *filter_next(struct filter *filter, bool *chosen)
 	const struct event *event = cli_next(filter->trace);
 
 	*chosen = event && (!filter->is_active || passes(filter, event));
+	filter->has_ended = !event;
 	filter->has_matched |= *chosen;
 	return event;
 }
