@@ -5,6 +5,10 @@ add_library(rt_views STATIC
   filter.c
   format.c
   json.c
+  page/charts.c
+  page/connections.c
+  page/page.c
+  page/series.c
   stats/control.c
   stats/document.c
   stats/histogram.c

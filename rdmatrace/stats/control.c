@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Calls, MRs, connections and MADs. */
+#include "rdmatrace/calls.h"
 #include "rdmatrace/failure.h"
 #include "rdmatrace/stats/rows.h"
 
@@ -14,10 +15,11 @@ struct fetch {
 	uint8_t event;
 };
 
-static void count_call(struct proc_stats *own, const struct event *event,
-		       const struct call_result *result)
+static void count_call(struct proc_stats *own, const struct event *event)
 {
-	if (result->call == CALL_adopted || result->call >= CALL_COUNT)
+	const struct call_result *result = call_ended_by(event);
+
+	if (!result)
 		return;
 	timing_add(&own->calls[result->call], result->duration);
 	own->call_failures[result->call] += result->rc && event_is_error(event);
@@ -96,8 +98,7 @@ void control_event(struct stats *stats, const struct event *event, struct proc *
 	if (!stats->chosen)
 		return;
 	own = proc_stats(stats, proc);
-	if (result && !event->replayed)
-		count_call(own, event, result);
+	count_call(own, event);
 
 	if (event->id == EV_mr_alloc || event->id == EV_mr_integ_alloc ||
 	    event->id == EV_mr_crypto_alloc)

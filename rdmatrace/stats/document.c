@@ -10,7 +10,7 @@ struct writer {
 	const struct trace *trace;
 	struct symbols *symbols;
 	const struct proc *proc;
-	struct histogram latency, batches;
+	struct histogram latency, batches, sizes;
 };
 
 static json_object *put_object(json_object *parent, const char *key)
@@ -123,6 +123,7 @@ static void write_qp(struct writer *writer, json_object *json, const void *data)
 	json_put_count(json, "bytes_received", row->received.bytes);
 	json_put_count(json, "errors", row->errors);
 	histogram_merge(&writer->latency, &row->latency);
+	histogram_merge(&writer->sizes, &row->sizes);
 }
 
 static void write_srq(struct writer *writer, json_object *json, const void *data)
@@ -355,6 +356,8 @@ json_object *stats_to_json(const struct stats *stats, const struct trace *trace,
 		write_process(&writer, json_append_object(list), stats->procs->pdata[i]);
 	json_put(document, "latency_ns", histogram_to_json(&writer.latency));
 	json_put(document, "batch", histogram_to_json(&writer.batches));
+	json_put(document, "sizes", histogram_to_json(&writer.sizes));
+	histogram_clear(&writer.sizes);
 	histogram_clear(&writer.latency);
 	histogram_clear(&writer.batches);
 	return document;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "rdmatrace/timeline/timeline.h"
 
+#include "rdmatrace/calls.h"
 #include "rdmatrace/format.h"
 #include "rdmatrace/timeline/tracks.h"
 #include "reader/text.h"
@@ -59,14 +60,14 @@ static void draw_call(struct timeline *timeline, struct thread_track *thread, un
 
 static void draw_on_thread(struct timeline *timeline, const struct event *event, struct proc *proc)
 {
-	const struct call_result *result = event_result(event->id, event->data);
+	const struct call_result *result = call_ended_by(event);
 	struct thread_track *thread = thread_track(timeline, proc, event->thread);
 
 	if (event->id == EV_cq_wait)
 		thread->waiting = event->time;
 	else if (event->id == EV_cq_schedule && thread->waiting)
 		draw_call(timeline, thread, CALL_ibv_get_cq_event, thread->waiting, event);
-	else if (result && !event->replayed)
+	else if (result)
 		draw_call(timeline, thread, result->call,
 			  event->time - MIN(result->duration, event->time - 1), event);
 	else if (event->id != EV_call_enter)
