@@ -7,6 +7,7 @@ include(buildlib/rdmatrace.cmake)
 add_subdirectory(events)
 add_subdirectory(reader)
 add_subdirectory(model)
+add_subdirectory(diagnose)
 add_subdirectory(rdmatrace)
 
 if(RDMATRACE_TESTS)

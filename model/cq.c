@@ -183,6 +183,7 @@ static inline void count_empty_polls(struct cq *cq, uint64_t count, uint64_t tim
 {
 	if (!count)
 		return;
+	cq->run = 0;
 	cq->idle_polls = count;
 	cq->idle_reported = time;
 	cq->polls_since_arm += count;
@@ -210,7 +211,10 @@ struct object *cq_event(struct model *model, struct proc *proc, const struct eve
 		count_empty_polls(cq, poll->empty_polls, event->time);
 		cq->last_poll = event->time;
 		cq->polls_since_arm++;
+		cq->run += MAX(poll->rc, 0);
+		cq->longest_run = MAX(cq->longest_run, cq->run);
 		if (poll->rc >= 0 && poll->rc < poll->requested) {
+			cq->run = 0;
 			cq->drained = event->time;
 			cq->drained_since_arm = true;
 		}
@@ -223,6 +227,7 @@ struct object *cq_event(struct model *model, struct proc *proc, const struct eve
 		if (arm->rc)
 			break;
 		cq->armed = true;
+		cq->empty_before_arm = MAX(cq->drained, cq->idle_reported);
 		cq->solicited_only = arm->solicited_only;
 		cq->arm_time = event->time;
 		cq->arm_caller = arm->caller;

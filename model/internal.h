@@ -8,7 +8,7 @@
 #define ID_CACHE_SIZE 4096
 
 struct model {
-	uint64_t start, now;
+	uint64_t start, now, ended_objects;
 	unsigned int observer_count;
 	struct observer observers[MODEL_MAX_OBSERVERS];
 	void *contexts[MODEL_MAX_OBSERVERS];

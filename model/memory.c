@@ -50,21 +50,52 @@ void mr_forget(struct mr *mr)
 	}
 }
 
-struct mr *proc_key(const struct proc *proc, enum key_side side, uint32_t key, uint64_t from,
-		    uint64_t to)
+static bool in_reach(const struct qp *qp, const struct mr *mr, uint64_t time)
+{
+	if (mr->object.created > time && !mr->object.preexisting)
+		return false;
+	return !qp->object.device || !mr->object.device ||
+	       qp->object.device->adapter == mr->object.device->adapter;
+}
+
+static bool lasted_until(const struct mr *mr, uint64_t time)
+{
+	return !mr->object.destroyed || mr->object.destroyed >= time;
+}
+
+struct mr *qp_find_key(const struct qp *qp, enum key_side side, uint32_t key, uint64_t from,
+		       uint64_t to)
 {
 	struct mr *best = NULL;
 
-	for (; proc && !best; proc = proc->parent)
+	for (const struct proc *proc = qp->object.owner; proc && !best; proc = proc->parent)
 		for (struct mr *mr = g_hash_table_lookup(proc->keys[side], KEY(key)); mr;
 		     mr = mr->older[side]) {
-			if (mr->object.created > to && !mr->object.preexisting)
+			if (!in_reach(qp, mr, to))
 				continue;
-			if (!best || !mr->object.destroyed || mr->object.destroyed >= from)
-				best = mr;
-			if (mr->object.created <= from)
+			if (best && !lasted_until(mr, from))
 				break;
+			best = mr;
 		}
+	return best;
+}
+
+struct mr *qp_find_address(const struct qp *qp, uint64_t address, uint64_t time)
+{
+	struct mr *best = NULL;
+	GHashTableIter iter;
+	void *value;
+
+	g_hash_table_iter_init(&iter, qp->object.owner->ids);
+	while (g_hash_table_iter_next(&iter, NULL, &value)) {
+		struct mr *mr = value;
+
+		if (mr->object.kind != OBJECT_MR || !in_reach(qp, mr, time) ||
+		    !lasted_until(mr, time) || address - mr->iova >= mr->length)
+			continue;
+		if (!best || mr->object.parents[0] == qp->object.parents[0])
+			best = mr;
+	}
 	return best;
 }
 

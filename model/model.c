@@ -38,6 +38,11 @@ uint64_t model_now(const struct model *model)
 	return model->now;
 }
 
+uint64_t model_ended_objects(const struct model *model)
+{
+	return model->ended_objects;
+}
+
 const GPtrArray *model_procs(const struct model *model)
 {
 	return model->procs;

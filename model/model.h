@@ -89,20 +89,29 @@ void model_finish(struct model *model);
 /* The times of the first and the latest event. */
 uint64_t model_start(const struct model *model);
 uint64_t model_now(const struct model *model);
+/* How many objects have ended. None is forgotten before this has grown by MODEL_REMEMBERED. */
+uint64_t model_ended_objects(const struct model *model);
 /* Of struct proc, by process index; an entry may be NULL. */
 const GPtrArray *model_procs(const struct model *model);
 
 /* A live or remembered object of the process, or one that it inherited by fork; else NULL. */
 struct object *proc_object(const struct proc *proc, uint32_t id);
+/* The same, and NULL unless it is a device context. */
+struct device *proc_device(const struct proc *proc, uint32_t id);
 /* NULL if no loaded object covers the address. */
 const struct module *proc_module(const struct proc *proc, uint64_t address);
-/* What had the key at some time from `from` to `to`, or failing that had it last; else NULL. */
-struct mr *proc_key(const struct proc *proc, enum key_side side, uint32_t key, uint64_t from,
-		    uint64_t to);
+/*
+ * The MR or window, in the QP's process and on its adapter, that had the key at some time from
+ * `from` to `to`, or failing that had it last; else NULL.
+ */
+struct mr *qp_find_key(const struct qp *qp, enum key_side side, uint32_t key, uint64_t from,
+		       uint64_t to);
+/* One that covered the address at that time, preferably in the QP's PD. It scans them all. */
+struct mr *qp_find_address(const struct qp *qp, uint64_t address, uint64_t time);
 
-#define for_each_live(object, proc) \
-	for (struct object *object = object_of_link((proc)->live.head); object; /* NOLINT */ \
-	     object = object_of_link(object->link.next))
+#define for_each_live(each, proc) \
+	for (struct object *each = object_of_link((proc)->live.head); each; /* NOLINT */ \
+	     each = object_of_link(each->link.next))
 
 static inline struct object *object_of_link(const GList *link)
 {
@@ -121,6 +130,7 @@ const char *cm_step_name(enum cm_step step);
 uint64_t mr_pinned(const struct mr *mr);
 /* NULL if the trace does not describe the port. */
 const struct ev_port *device_port(const struct device *device, unsigned int port_num);
+bool model_host_has_gid(const struct model *model, const struct host *host, const char *gid);
 /* The traced adapter, and the QP on it, that the QP's attributes name; else NULL. */
 struct adapter *qp_destination(const struct model *model, const struct qp *qp);
 struct qp *qp_target(const struct model *model, const struct qp *qp);

@@ -205,6 +205,7 @@ void object_remember(struct model *model, struct object *object)
 {
 	GQueue *remembered = &model->remembered[object->kind];
 
+	model->ended_objects++;
 	g_queue_push_tail_link(remembered, &object->link);
 	if (remembered->length > MODEL_REMEMBERED)
 		object_put(model, g_queue_pop_head_link(remembered)->data);

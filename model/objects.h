@@ -224,17 +224,21 @@ struct cq {
 	/* Signaled sends whose completions have not been polled. */
 	uint32_t owed, peak_owed;
 	uint64_t completions;
-	/* When `owed` was last at its peak, and `completions` then. */
-	uint64_t peak_time, completions_at_peak;
+	/* When `owed` was last at its peak. */
+	uint64_t peak_time;
 	/* Signaled sends given up on because many younger ones completed. */
 	uint64_t vanished;
 	/* The latest poll with an event, and the latest that is known to have emptied the CQ. */
 	uint64_t last_poll, drained;
 	/* The latest count of empty polls, and when it was reported. */
 	uint64_t idle_polls, idle_reported;
+	/* Completions polled without finding the CQ empty: now, and at most. */
+	uint64_t run, longest_run;
 	/* An arm lasts until an event is fetched. */
 	bool armed, solicited_only, drained_since_arm;
 	uint64_t arm_time, arm_caller, polls_since_arm;
+	/* When, before the arm, the CQ was last reported empty. */
+	uint64_t empty_before_arm;
 	uint64_t events_fetched, events_acked, last_event;
 	struct object *channel;
 	/* The live queues that complete here. */

@@ -62,6 +62,16 @@ void adapter_add_gid(struct model *model, struct adapter *adapter, const char *g
 		g_ptr_array_add(owners, adapter);
 }
 
+bool model_host_has_gid(const struct model *model, const struct host *host, const char *gid)
+{
+	const GPtrArray *owners = g_hash_table_lookup(model->addresses, gid);
+
+	for (unsigned int i = 0; owners && i < owners->len; i++)
+		if (((const struct adapter *)owners->pdata[i])->host == host)
+			return true;
+	return false;
+}
+
 static const char *lid_text(char text[LID_TEXT_SIZE], uint16_t lid)
 {
 	g_snprintf(text, LID_TEXT_SIZE, "lid %u", lid);

@@ -146,7 +146,6 @@ void post_send_event(struct model *model, struct proc *proc, const struct event 
 	if (request->signaled && cq && ++cq->owed >= cq->peak_owed) {
 		cq->peak_owed = cq->owed;
 		cq->peak_time = event->time;
-		cq->completions_at_peak = cq->completions;
 	}
 	NOTIFY(model, posted, request);
 }

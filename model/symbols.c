@@ -31,7 +31,6 @@ static void site_free(void *pointer)
 	g_free(site->place);
 	g_free(site->function);
 	g_free(site->outer_place);
-	g_free(site->outer_function);
 	g_free(site);
 }
 
@@ -131,14 +130,14 @@ static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned int name)
 static void add_frame(struct call_site *site, const char *function, const char *path, int line)
 {
 	char **place = site->place ? &site->outer_place : &site->place;
-	char **name = site->place ? &site->outer_function : &site->function;
 
 	if (!path || is_rdma_header(path))
 		return;
 	g_free(*place);
-	g_free(*name);
 	*place = g_strdup_printf("%s:%d", base_name(path), line);
-	*name = g_strdup(function);
+	if (!site->has_line)
+		site->function = g_strdup(function);
+	site->has_line = true;
 }
 
 static void read_frames(struct call_site *site, Dwfl_Module *module, Dwarf_Addr pc)

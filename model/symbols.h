@@ -12,10 +12,11 @@
 struct call_site {
 	/* "client.c:88", or "client+0x1a2b" without line numbers, or a bare address. */
 	char *place;
+	bool has_line;
 	/* NULL without symbols. */
 	char *function;
-	/* If `function` was inlined, the place and name of the outermost function; else NULL. */
-	char *outer_place, *outer_function;
+	/* If `function` was inlined, the place in the outermost function; else NULL. */
+	char *outer_place;
 };
 
 struct symbols;

@@ -14,6 +14,13 @@ static struct object *device_open(struct model *model, struct proc *proc, const 
 	return object_announce(model, &device->object);
 }
 
+struct device *proc_device(const struct proc *proc, uint32_t id)
+{
+	struct object *object = proc_object(proc, id);
+
+	return object && object->kind == OBJECT_DEVICE ? OBJECT_AS(device, object) : NULL;
+}
+
 const struct ev_port *device_port(const struct device *device, unsigned int port_num)
 {
 	for (unsigned int i = 0; device && i < device->ports->len; i++)

@@ -3,6 +3,7 @@ add_library(rt_views STATIC
   cli.c
   failure.c
   filter.c
+  findings.c
   format.c
   json.c
   page/charts.c
@@ -19,11 +20,12 @@ add_library(rt_views STATIC
   timeline/timeline.c
   timeline/tracks.c
 )
-target_link_libraries(rt_views PUBLIC rt_model PkgConfig::JSONC)
+target_link_libraries(rt_views PUBLIC rt_diagnose PkgConfig::JSONC)
 
 add_executable(rdmatrace
   export.c
   main.c
+  report.c
   show.c
   stat.c
 )

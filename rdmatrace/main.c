@@ -19,6 +19,7 @@ static const struct command commands[] = {
 	{"show", cmd_show, "Print the events, in the kernel's text format"},
 	{"stat", cmd_stat, "Print counts, rates and histograms"},
 	{"export", cmd_export, "Write a timeline for Perfetto"},
+	{"report", cmd_report, "Say what went wrong, why, and what to change"},
 	{},
 };
 

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+add_library(rt_diagnose STATIC
+  access.c
+  async_error.c
+  call_failed.c
+  cm_rejected.c
+  cm_unresolved.c
+  completion_error.c
+  coverage.c
+  cq_overrun.c
+  device_removed.c
+  diagnose.c
+  draft.c
+  hot_registration.c
+  incident.c
+  leak.c
+  length_mismatch.c
+  listener.c
+  local_access.c
+  lost_wakeup.c
+  mad_timeout.c
+  memlock_limit.c
+  mr_refused.c
+  mtu_mismatch.c
+  no_receive.c
+  object_busy.c
+  peer_unreachable.c
+  post_refused.c
+  qp_create_refused.c
+  qp_modify_refused.c
+  remote_access.c
+  send_queue_full.c
+  slow_cm_handler.c
+  stuck_request.c
+  tally.c
+  transitions.c
+  unacked_events.c
+  used_after_fork.c
+  words.c
+)
+target_link_libraries(rt_diagnose PUBLIC rt_model)

@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "diagnose/access.h"
+
+/* A parent domain protects as the PD under it does. An imported PD may be any other. */
+static const struct object *domain_of(const struct object *object)
+{
+	const struct object *pd = object->parents[0];
+
+	while (pd && pd->parents[0] && pd->parents[0]->kind == OBJECT_PD)
+		pd = pd->parents[0];
+	if (!pd || pd->undescribed || pd->creation.call == CALL_ibv_import_pd)
+		return NULL;
+	return pd;
+}
+
+static bool all_keys_known(const struct qp *qp)
+{
+	const struct proc *proc = qp->object.owner;
+
+	return proc->classes & CLASS_MR && !proc->losses && !proc->objects_missing &&
+	       !qp->object.bypassed && qp->object.device && !qp->object.device->object.bypassed;
+}
+
+static enum access_fault find_fault(const struct access *access, uint64_t polled)
+{
+	const struct mr *mr = access->mr;
+	const struct object *pd = domain_of(access->user);
+	uint64_t offset;
+
+	if (!mr)
+		return all_keys_known(access->qp) ? ACCESS_NO_KEY : ACCESS_UNKNOWN;
+	if (mr->object.destroyed && mr->object.destroyed <= access->request->posted)
+		return access->qp->object.owner->last_loss >= mr->object.destroyed ? ACCESS_UNKNOWN
+										   : ACCESS_STALE;
+	if (pd && domain_of(&mr->object) && pd != domain_of(&mr->object))
+		return ACCESS_WRONG_PD;
+	if (mr->memory == MEMORY_NONE || mr->memory == MEMORY_IMPORTED ||
+	    mr->memory == MEMORY_INDIRECT)
+		return ACCESS_UNKNOWN;
+	if (access->range.addr < mr->iova)
+		return ACCESS_BEFORE_START;
+	offset = access->range.addr - mr->iova;
+	if (offset > mr->length || access->range.length > mr->length - offset)
+		return ACCESS_PAST_END;
+	if (access->rights & ~mr->access)
+		return ACCESS_NO_RIGHT;
+	if (mr->object.destroyed && mr->object.destroyed < polled)
+		return ACCESS_GONE_IN_FLIGHT;
+	return ACCESS_FINE;
+}
+
+bool access_judge(struct access *access, uint64_t polled)
+{
+	const struct event_sge *range = &access->range;
+
+	access->fault = ACCESS_FINE;
+	if (!range->length)
+		return false;
+	access->mr =
+		qp_find_key(access->qp, access->side, range->lkey, access->request->posted, polled);
+	/* Some drivers give rkey 0 to every MR that has no remote right. */
+	if (access->mr && !range->lkey) {
+		access->mr = qp_find_address(access->qp, range->addr, access->request->posted);
+		if (access->mr && access->mr->key[access->side])
+			access->mr = NULL;
+	}
+	access->fault = find_fault(access, polled);
+	return access->fault > ACCESS_UNKNOWN && access->fault != ACCESS_GONE_IN_FLIGHT;
+}
+
+static const char *key_name(const struct access *access)
+{
+	return access->side == KEY_LOCAL ? "lkey" : "rkey";
+}
+
+/* "the MR that pid 412 (server) registered at server.c:40" */
+static const char *say_mr(struct diagnosis *d, const struct access *access, const struct mr *mr)
+{
+	const char *kind = object_kind_name(mr->object.kind);
+
+	if (access->side == KEY_LOCAL && mr->object.owner == access->request->poster)
+		return say(d, "the %s %s", kind, say_origin(d, &mr->object));
+	return say(d, "the %s that %s %s", kind, say_proc(d, mr->object.owner),
+		   say_origin(d, &mr->object));
+}
+
+static const char *say_mr_end(struct diagnosis *d, const struct mr *mr)
+{
+	const struct object *object = &mr->object;
+	const char *site = say_site(d, object->owner, object->destruction.caller);
+
+	if (object->fate == FATE_DEVICE_CLOSED)
+		return "deregistered by the closing of its device";
+	if (object->fate == FATE_PROCESS_ENDED)
+		return "deregistered by the end of its process";
+	if (object->kind == OBJECT_MW)
+		return object->fate == FATE_REPLACED ? "bound anew" : say(d, "freed at %s", site);
+	return say(d, "%s at %s", object->fate == FATE_REPLACED ? "re-registered" : "deregistered",
+		   site);
+}
+
+static void tell_covering_mr(struct diagnosis *d, struct draft *draft, const struct access *access)
+{
+	const struct mr *mr =
+		qp_find_address(access->qp, access->range.addr, access->request->posted);
+	uint32_t key = access->range.lkey;
+
+	if (!mr || mr == access->mr) {
+		if (access->fault == ACCESS_NO_KEY)
+			evidence(draft, "No MR of that process covers the address either.");
+		return;
+	}
+	evidence(draft, "The address does lie in %s, whose %s is 0x%x.",
+		 say_described(d, &mr->object), key_name(access), mr->key[access->side]);
+	if (key == GUINT32_SWAP_LE_BE(mr->key[access->side]))
+		advice(draft, "Convert the key's byte order: the request has its bytes reversed.");
+	else if (key == mr->key[!access->side])
+		advice(draft, "Use that MR's %s: the request has its other key.", key_name(access));
+	else
+		advice(draft, "Use that MR's %s, 0x%x, with this address.", key_name(access),
+		       mr->key[access->side]);
+}
+
+static void tell_bounds(struct diagnosis *d, struct draft *draft, const struct access *access,
+			const char *subject)
+{
+	const struct event_sge *range = &access->range;
+	const struct mr *mr = access->mr;
+
+	if (access->fault == ACCESS_BEFORE_START)
+		summary(draft, "%s starts %s before %s", subject,
+			say_bytes(d, mr->iova - range->addr), say_mr(d, access, mr));
+	else
+		summary(draft, "%s ends %s past %s", subject,
+			say_bytes(d, range->addr + range->length - mr->iova - mr->length),
+			say_mr(d, access, mr));
+	if (mr->iova != mr->addr && range->addr - mr->addr < mr->length)
+		advice(draft,
+		       "Address this MR from its iova, 0x%" PRIx64 ", not by virtual address.",
+		       mr->iova);
+	else if (range->addr < mr->length && access->fault == ACCESS_BEFORE_START)
+		advice(draft,
+		       "The address looks like an offset: add the MR's start, 0x%" PRIx64 ".",
+		       mr->iova);
+	else
+		advice(draft, "Keep address and length within the MR's %s, or register more.",
+		       say_bytes(d, mr->length));
+}
+
+static void tell_fault(struct diagnosis *d, struct draft *draft, const struct access *access,
+		       const char *subject)
+{
+	const char *key = say(d, "%s 0x%x", key_name(access), access->range.lkey);
+	const struct mr *mr = access->mr;
+	const char *right;
+
+	switch (access->fault) {
+	case ACCESS_NO_KEY:
+		summary(draft, "%s uses %s, which belongs to no MR of %s", subject, key,
+			say_proc(d, access->qp->object.owner));
+		advice(draft, "Take the %s from the MR that covers the buffer, on the QP's device.",
+		       key_name(access));
+		break;
+	case ACCESS_STALE:
+		summary(draft, "%s uses %s of an MR that was %s, %s before the post", subject, key,
+			say_mr_end(d, mr),
+			text_duration(access->request->posted - mr->object.destroyed).s);
+		advice(draft, "Keep the MR registered while its key is in use, or stop using the "
+			      "key first. Registering the buffer again gives a new key.");
+		break;
+	case ACCESS_GONE_IN_FLIGHT:
+		draft->finding.likely = true;
+		summary(draft, "%s likely lost its MR in flight: it was %s, %s after the post",
+			subject, say_mr_end(d, mr),
+			text_duration(mr->object.destroyed - access->request->posted).s);
+		advice(draft,
+		       "Deregister an MR only after every request that uses it has completed.");
+		break;
+	case ACCESS_WRONG_PD:
+		summary(draft, "%s uses %s of %s, which is in another protection domain than %s",
+			subject, key, say_mr(d, access, mr), say_object(d, access->user));
+		evidence(draft, "The MR is in %s, and %s in %s.",
+			 say_described(d, domain_of(&mr->object)), say_object(d, access->user),
+			 say_described(d, domain_of(access->user)));
+		advice(draft, "Register the memory in the PD of %s.", say_object(d, access->user));
+		break;
+	case ACCESS_NO_RIGHT:
+		right = say_flags(d, "IBV_ACCESS_", NAMES_access, access->rights & ~mr->access);
+		summary(draft, "%s needs %s, which %s lacks", subject, right,
+			say_mr(d, access, mr));
+		advice(draft, "Add %s to that registration's access flags.", right);
+		break;
+	default:
+		tell_bounds(d, draft, access, subject);
+	}
+}
+
+struct draft *access_tell(struct diagnosis *d, const char *kind, struct incident *incident,
+			  const struct access *access)
+{
+	const struct request *request = access->request;
+	const struct mr *mr = access->mr;
+	const char *subject = say_request(d, request);
+	struct draft *draft = draft_incident(d, kind, incident, request,
+					     say(d, "%d %u", access->fault, request->opcode));
+
+	if (!draft)
+		return NULL;
+	if (access->side == KEY_LOCAL && request->num_sge > 1)
+		subject = say(d, "sg_list[%u] of %s", access->index, subject);
+	evidence(draft, "It addresses %s (%s) with %s 0x%x%s.",
+		 say_range(d, access->range.addr, access->range.length),
+		 say_count(d, access->range.length, "byte"), key_name(access), access->range.lkey,
+		 access->side == KEY_REMOTE ? say(d, ", through %s", say_owned(d, access->user))
+					    : "");
+	if (mr)
+		evidence(draft, "That key %s %s: %s, with access %s.",
+			 access->fault == ACCESS_STALE ? "was for" : "is for",
+			 say_described(d, &mr->object), say_range(d, mr->iova, mr->length),
+			 say_flags(d, "", NAMES_access, mr->access));
+	tell_fault(d, draft, access, subject);
+	if (access->fault != ACCESS_NO_RIGHT && access->fault != ACCESS_GONE_IN_FLIGHT)
+		tell_covering_mr(d, draft, access);
+	return draft;
+}

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* A failed call that no other kind explains. Programs probe, so it counts only if they failed. */
+#include "diagnose/kind.h"
+
+static bool is_beside_the_point(const struct failure *failure)
+{
+	const struct call_result *result = event_result(failure->event->id, failure->event->data);
+	const struct cm_id *id = OBJECT_AS(cm_id, failure->object);
+
+	if (!result || result->call == CALL_umad_recv || result->call == CALL_rdma_disconnect)
+		return true;
+	/* The verb inside it has been told; or the event that a synchronous call fetched. */
+	return failure->event->id == EV_cm_qp_create ||
+	       (id && id->object.kind == OBJECT_CM_ID && id->steps[STEP_FAILED]);
+}
+
+static void tell_limit(struct diagnosis *d, struct draft *draft, const struct failure *failure)
+{
+	const struct ev_cq_alloc_error *cq = failure->event->data;
+	const struct ev_srq_create *srq = failure->event->data;
+	const struct cm_path *path = failure->event->data;
+	const struct device *device;
+
+	switch (failure->event->id) {
+	case EV_cq_alloc_error:
+		device = proc_device(failure->proc, cq->dev_id);
+		evidence(draft, "It asked for cqe %d on comp_vector %d.", cq->nr_cqe,
+			 cq->comp_vector);
+		if (device)
+			evidence(draft, "%s has max_cqe %u.", say_device(device),
+				 device->attr.max_cqe);
+		break;
+	case EV_srq_create:
+		device = proc_device(failure->proc, srq->on.dev_id);
+		evidence(draft, "It asked for max_wr %u and max_sge %u.", srq->asked_wr,
+			 srq->asked_sge);
+		if (device)
+			evidence(draft, "%s has max_srq_wr %u and max_srq_sge %u.",
+				 say_device(device), device->attr.max_srq_wr,
+				 device->attr.max_srq_sge);
+		break;
+	case EV_cm_bind:
+	case EV_cm_listen:
+		evidence(draft, "The address is %s.", path->srcaddr);
+		break;
+	default:
+		if (failure->object)
+			evidence(draft, "It was called on %s.", say_described(d, failure->object));
+	}
+}
+
+static bool failure(struct diagnosis *d, const struct failure *failure)
+{
+	struct proc_notes *notes = proc_notes_of(d, failure->proc);
+	uint64_t entered;
+	struct draft *draft;
+
+	if (is_beside_the_point(failure))
+		return true;
+	entered = failure->event->time -
+		  event_result(failure->event->id, failure->event->data)->duration;
+	if (notes->last_failure_time > entered &&
+	    notes->last_failure_thread == failure->event->thread)
+		return true;
+	draft = draft_open(d, "call-failed", SEVERITY_WARNING, failure->proc, failure->event->time,
+			   failure->caller, say(d, "%s %d", failure->call, failure->error));
+	await_success(d, failure->proc, failure->call, SEVERITY_NONE, "It succeeded later.");
+	if (!draft)
+		return true;
+	draft->if_command_succeeded = failure->error == EOPNOTSUPP || failure->error == ENOSYS
+					      ? SEVERITY_NONE
+					      : SEVERITY_NOTE;
+	summary(draft, "%s", say_failure(d, failure));
+	tell_limit(d, draft, failure);
+	evidence(draft, "No later %s in this process succeeded.", failure->call);
+	advice(draft, "If the program does not expect this, check the arguments against %s(3).",
+	       failure->call);
+	return true;
+}
+
+static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
+		  struct object *object)
+{
+	const struct call_result *result = event_result(event->id, event->data);
+
+	if (result && !result->rc)
+		forgive(d, proc, "%s", name_of(NAMES_call, result->call) ?: "a call");
+}
+
+const struct kind kind_call_failed = {.failure = failure, .event = event};

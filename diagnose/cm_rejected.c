@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* A connection that the other end's kernel, or its program, turned down. */
+#include <rdma/rdma_cma.h>
+
+#include "diagnose/kind.h"
+
+#define NAME "cm-rejected"
+#define NO_LISTENER 8
+#define BY_CONSUMER 28
+#define MAX_SHOWN 4
+
+/* The reject reasons of the InfiniBand CM that RDMA CM programs meet. iWARP gives an errno. */
+static const char *meaning(struct diagnosis *d, int status)
+{
+	static const char *const meanings[] = {
+		[1] = "no QP available",
+		[3] = "no resources",
+		[4] = "timeout",
+		[5] = "unsupported request",
+		[6] = "invalid communication id",
+		[7] = "invalid communication instance",
+		[NO_LISTENER] = "invalid service id: no listener on that port",
+		[9] = "invalid transport type",
+		[10] = "stale connection: that QP number is still in use",
+		[12] = "invalid GID",
+		[13] = "invalid LID",
+		[14] = "invalid service level",
+		[15] = "invalid traffic class",
+		[16] = "invalid hop limit",
+		[17] = "invalid packet rate",
+		[24] = "port and CM redirected",
+		[25] = "port redirected",
+		[26] = "invalid MTU",
+		[27] = "insufficient responder resources",
+		[BY_CONSUMER] = "consumer defined: the other program turned it down",
+		[29] = "invalid RNR retry count",
+		[30] = "duplicate local communication id",
+		[31] = "invalid class version",
+		[32] = "invalid flow label",
+		[35] = "vendor option not supported",
+	};
+
+	if (status < 0)
+		return say_errno(d, status);
+	return (status < (int)COUNT_OF(meanings) ? meanings[status] : NULL) ?: "a rare reason";
+}
+
+static void tell_rejecter(struct diagnosis *d, struct draft *draft, struct cm_id *id)
+{
+	struct object *object = &id->object;
+	const char *failed = notes_of(d, object)->failed_before;
+	const char *who = say_proc(d, object->owner);
+
+	if (id->steps[STEP_REJECT])
+		evidence(draft, "%s called rdma_reject at %s.", who,
+			 say_site(d, object->owner, id->callers[STEP_REJECT]));
+	else if (object->fate == FATE_DESTROYED)
+		evidence(draft, "%s destroyed its id at %s, which rejects the connection.", who,
+			 say_site(d, object->owner, object->destruction.caller));
+	else if (object->destroyed)
+		evidence(draft, "%s ended without completing the connection.", who);
+	if (failed) {
+		evidence(draft, "Just before, in that process, %s.", failed);
+		advice(draft, "Mend that failure: the rejection follows from it.");
+	} else {
+		advice(draft,
+		       "See why that program turns the request down; no RDMA call failed in it "
+		       "first.");
+	}
+}
+
+/* When two programs connect to each other at once, one of the requests is turned down. */
+static bool crossed(struct diagnosis *d, const struct cm_id *id)
+{
+	const char *host = address_host(d, id->path.dstaddr);
+
+	for (const GList *link = id->object.link.next; link && id->object.fate == FATE_ALIVE;
+	     link = link->next) {
+		const struct cm_id *other = link->data;
+
+		if (other->object.kind == OBJECT_CM_ID && other->steps[STEP_ACCEPT] &&
+		    other != id->peer && !strcmp(address_host(d, other->path.dstaddr), host))
+			return true;
+	}
+	return false;
+}
+
+static void rejected(struct diagnosis *d, struct cm_id *id, const struct ev_cm_event_handler *got)
+{
+	struct proc *proc = id->object.owner;
+	enum cm_step step = id->listen_id ? STEP_ACCEPT : STEP_CONNECT;
+	bool by_program = got->status == BY_CONSUMER;
+	struct draft *draft;
+
+	if (notes_of(d, &id->object)->cause || (by_program && crossed(d, id)))
+		return;
+	draft = draft_open(d, NAME, SEVERITY_ERROR, proc, model_now(d->model), id->callers[step],
+			   say(d, "%d", got->status));
+	await_connection(d, id);
+	if (by_program && !(id->peer && id->peer->object.owner == proc))
+		await_success(d, proc, say(d, "accept from %s", address_host(d, id->path.dstaddr)),
+			      SEVERITY_NOTE, "A later connection succeeded.");
+	if (!draft)
+		return;
+	summary(draft, "%s at %s, %s %s, was rejected with reason %d (%s)",
+		id->listen_id ? "rdma_accept" : "rdma_connect",
+		say_site(d, proc, id->callers[step]), id->listen_id ? "from" : "to",
+		id->path.dstaddr, got->status, meaning(d, got->status));
+	evidence(draft, "%s, from %s, got REJECTED after %s.", say_object(d, &id->object),
+		 id->path.srcaddr,
+		 text_duration(elapsed(id->steps[step] ?: id->object.created, model_now(d->model)))
+			 .s);
+	if (id->peer) {
+		tell_rejecter(d, draft, id->peer);
+	} else if (got->status == NO_LISTENER || got->status == -ECONNREFUSED) {
+		advice(draft,
+		       "Start the server first, or retry; check the address, the port and the "
+		       "port space at both ends.");
+		draft->address = g_intern_string(id->path.dstaddr);
+		g_ptr_array_add(d->unheard, draft);
+	} else {
+		evidence(draft, "The other end's answer is not in the trace.%s",
+			 by_program ? " Candidates: it called rdma_reject; its rdma_accept or QP "
+				      "creation failed; it destroyed the id, or exited."
+				    : "");
+		advice(draft,
+		       "Record the other end too, and give both traces to `rdmatrace report`.");
+	}
+}
+
+static void note_failure_before(struct diagnosis *d, struct cm_id *id)
+{
+	const struct proc_notes *proc = proc_notes_of(d, id->object.owner);
+	struct notes *notes;
+
+	if (proc->last_failure_time < id->object.created)
+		return;
+	notes = notes_of(d, &id->object);
+	if (!notes->failed_before)
+		notes->failed_before = g_strdup(proc->last_failure);
+}
+
+/* With the server's trace alone, there is no REJECTED event. */
+static void rejecting(struct diagnosis *d, struct cm_id *id)
+{
+	struct draft *draft = draft_open(d, NAME, SEVERITY_WARNING, id->object.owner,
+					 model_now(d->model), id->callers[STEP_REJECT], "server");
+
+	await_connection(d, id);
+	if (!draft)
+		return;
+	summary(draft,
+		"the connection from %s to %s was turned down; the client gets reason %d (%s)",
+		id->path.dstaddr, id->path.srcaddr, BY_CONSUMER, meaning(d, BY_CONSUMER));
+	tell_rejecter(d, draft, id);
+}
+
+static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
+		  struct object *object)
+{
+	const struct ev_cm_event_handler *got = event->data;
+	struct cm_id *id = OBJECT_AS(cm_id, object);
+
+	if (!id)
+		return;
+	if (event->id == EV_cm_event_handler && got->event == RDMA_CM_EVENT_REJECTED) {
+		if (id->peer && !id->peer->steps[STEP_REJECT] && !id->peer->object.destroyed)
+			note_failure_before(d, id->peer);
+		rejected(d, id, got);
+	} else if (event->id == EV_cm_send_rep) {
+		forgive(d, proc, "accept from %s", address_host(d, id->path.dstaddr));
+	} else if (event->id == EV_cm_send_rej) {
+		note_failure_before(d, id);
+		if (!id->peer)
+			rejecting(d, id);
+	}
+}
+
+static void ended(struct diagnosis *d, struct object *object)
+{
+	if (object->kind == OBJECT_CM_ID && !OBJECT_AS(cm_id, object)->steps[STEP_REJECT])
+		note_failure_before(d, OBJECT_AS(cm_id, object));
+}
+
+static void tell_listeners(struct diagnosis *d, struct draft *draft)
+{
+	uint64_t time = draft->finding.time;
+	const struct listener *same = NULL;
+	unsigned int shown = 0;
+
+	for (unsigned int i = 0; i < d->listeners->len; i++) {
+		const struct listener *listener = &g_array_index(d->listeners, struct listener, i);
+
+		if (listener_serves(d, listener, draft->address) && (!same || same->since < time))
+			same = listener;
+	}
+	if (same && same->until && same->until <= time)
+		evidence(draft, "%s had listened there, and stopped %s earlier.",
+			 say_proc(d, same->proc), text_duration(time - same->until).s);
+	else if (same && same->since > time)
+		evidence(draft, "%s began to listen there %s later, at %s.",
+			 say_proc(d, same->proc), text_duration(same->since - time).s,
+			 say_site(d, same->proc, same->caller));
+	for (unsigned int i = 0; !same && i < d->listeners->len && shown < MAX_SHOWN;
+	     i++, shown++) {
+		const struct listener *listener = &g_array_index(d->listeners, struct listener, i);
+
+		evidence(draft, "%s listens on %s, at %s.", say_proc(d, listener->proc),
+			 listener->address, say_site(d, listener->proc, listener->caller));
+	}
+}
+
+static void finish(struct diagnosis *d, struct proc *proc)
+{
+	for (unsigned int i = 0; i < d->unheard->len; i++)
+		if (((struct draft *)d->unheard->pdata[i])->proc == proc)
+			tell_listeners(d, d->unheard->pdata[i]);
+}
+
+const struct kind kind_cm_rejected = {.event = event, .ended = ended, .finish = finish};

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* What the report could not see. */
+#include "diagnose/kind.h"
+
+G_GNUC_PRINTF(2, 3) static void blind_spot(struct diagnosis *d, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	g_ptr_array_add(d->report->blind_spots, text_escape_vprintf(format, args));
+	va_end(args);
+}
+
+void coverage_bypass(struct diagnosis *d, const struct event *event, struct proc *proc)
+{
+	const struct call_result *result = &EVENT_DATA(event, bypass)->res;
+	struct word call = text_enum(NAMES_call, result->call);
+
+	if (!g_hash_table_contains(d->bypasses, call.s))
+		g_hash_table_insert(d->bypasses, g_strdup(call.s),
+				    g_strdup_printf("%s called %s at %s", say_proc(d, proc), call.s,
+						    say_site(d, proc, result->caller)));
+}
+
+void coverage_qp_ended(struct diagnosis *d, struct qp *qp)
+{
+	if (qp->connected && (qp->sq.posted || qp->received || qp->failed) && !qp_sender(qp) &&
+	    !qp_target(d->model, qp))
+		d->untraced_peers++;
+}
+
+static void tell_processes(struct diagnosis *d)
+{
+	const GPtrArray *procs = model_procs(d->model);
+	uint32_t classes = CLASS_ALL;
+	unsigned int late = 0, incomplete = 0;
+
+	for (unsigned int i = 0; i < procs->len; i++) {
+		const struct proc *proc = procs->pdata[i];
+
+		if (!proc)
+			continue;
+		d->report->processes++;
+		classes &= proc->classes;
+		late += proc->joined_late;
+		incomplete += proc->objects_missing;
+	}
+	if (classes != CLASS_ALL)
+		blind_spot(d, "These classes of event were not recorded: %s.",
+			   say_flags(d, "", NAMES_classes, CLASS_ALL & ~classes));
+	if (late)
+		blind_spot(d,
+			   "The trace starts in mid-run for %u of the processes: earlier requests "
+			   "are unknown, and no leak is claimed.",
+			   late);
+	if (incomplete)
+		blind_spot(d,
+			   "%u of the processes used objects whose creation is not in the trace.",
+			   incomplete);
+}
+
+void coverage_finish(struct diagnosis *d)
+{
+	const struct trace *trace = d->trace;
+	const GPtrArray *gaps = trace_gaps(trace);
+	struct report *report = d->report;
+	GHashTableIter iter;
+	void *bypass;
+
+	report->epoch = trace_epoch(trace);
+	report->start = model_start(d->model);
+	report->end = model_now(d->model);
+	report->hosts = trace_hosts(trace)->len;
+	report->lost_events = trace_lost(trace);
+	if (report->partial)
+		blind_spot(d, "Only the first %.0f%% of the trace was read.",
+			   100 * trace_progress(trace));
+	for (unsigned int i = 0; i < gaps->len; i++)
+		blind_spot(d, "%s", (const char *)gaps->pdata[i]);
+	if (report->lost_events)
+		blind_spot(d,
+			   "%s lost. A fault may be among them, and no leak or stuck request is "
+			   "claimed across them.",
+			   say(d, "%s %s", say_count(d, report->lost_events, "event"),
+			       report->lost_events == 1 ? "was" : "were"));
+	tell_processes(d);
+	g_hash_table_iter_init(&iter, d->bypasses);
+	while (g_hash_table_iter_next(&iter, NULL, &bypass))
+		blind_spot(d,
+			   "%s: traffic on queues that a program drives directly is not visible.",
+			   (const char *)bypass);
+	if (d->untraced_peers)
+		blind_spot(d,
+			   "The other end of %s is not in the trace, so its MRs and receives are "
+			   "unknown.",
+			   say_count(d, d->untraced_peers, "connected QP"));
+	if (d->unjoined)
+		blind_spot(d, "%s could not be joined to a recorded request.",
+			   say_count(d, d->unjoined, "completion"));
+	if (d->unnamed_sites)
+		blind_spot(d,
+			   "Some call sites have no source line. Build with -g, and report where "
+			   "the same binaries or their debug files are installed.");
+}

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* More completions than the CQ holds. Unless the program reads async events, they just vanish. */
+#include "diagnose/kind.h"
+
+#define NAME "cq-overrun"
+/* A request that is younger may simply be in flight. */
+#define SETTLED (50 * MS)
+
+/* Messages that the peer knows to have arrived, and that this end never polled. */
+static uint64_t missing_receives(const struct qp *qp)
+{
+	if (!qp->peer || !queue_is_whole(&qp->peer->sq) || !queue_is_whole(&qp->rq) ||
+	    qp->init.qp_type != IBV_QPT_RC)
+		return 0;
+	return elapsed(qp->received, qp->peer->delivered);
+}
+
+static uint64_t all_missing_receives(const struct cq *cq)
+{
+	uint64_t missing = 0;
+
+	for (unsigned int i = 0; i < cq->queues->len; i++) {
+		const struct queue *queue = cq->queues->pdata[i];
+
+		if (!queue->is_send && queue->object->kind == OBJECT_QP)
+			missing += missing_receives(OBJECT_AS(qp, queue->object));
+	}
+	return missing;
+}
+
+static struct draft *tell(struct diagnosis *d, struct cq *cq, uint64_t time, bool certain)
+{
+	struct draft *draft = draft_open(d, NAME, SEVERITY_ERROR, cq->object.owner, time,
+					 cq->object.creation.caller, "");
+	uint64_t receives = all_missing_receives(cq);
+	uint64_t needed = cq->peak_owed > cq->cqe ? cq->peak_owed : cq->cqe + receives + cq->owed;
+
+	notes_of(d, &cq->object)->cause = d->latest;
+	if (!draft)
+		return NULL;
+	draft->finding.likely = !certain;
+	draft->rests_on = certain ? 0 : time;
+	summary(draft, "%s, %s, %soverflowed: it holds %s completions%s",
+		say_object(d, &cq->object), say_origin(d, &cq->object), certain ? "" : "likely ",
+		text_count(cq->cqe).s,
+		needed > cq->cqe ? say(d, ", and %s were owed at once", text_count(needed).s) : "");
+	if (certain)
+		evidence(draft, "The device reported the async event CQ_ERR.");
+	evidence(draft, "%s polled in all; those of %s and %s were not.",
+		 say(d, "%s %s", say_count(d, cq->completions, "completion"),
+		     cq->completions == 1 ? "was" : "were"),
+		 say_count(d, cq->owed + cq->vanished, "signaled send"),
+		 say_count(d, receives, "delivered message"));
+	advice(draft,
+	       "Make the CQ as large as all the queues that complete on it together (here at "
+	       "least %s), or poll before posting more, or signal fewer sends.",
+	       text_count(MAX(needed, cq->cqe + 1ULL)).s);
+	return draft;
+}
+
+static bool explain(struct diagnosis *d, struct incident *incident)
+{
+	const struct request *request = incident->request;
+	const struct qp *qp = incident->qp;
+	struct cq *cq = incident_is_send(incident) ? qp->sq.cq : qp->rq.cq;
+	struct draft *draft;
+	uint64_t looked;
+
+	if (!request || !cq || !cq->cqe)
+		return false;
+	d->latest = notes_of(d, &cq->object)->cause;
+	if (d->latest || incident->status != STATUS_NONE || !queue_is_whole(request->queue))
+		return d->latest;
+	/* An overflowed CQ gives all that it holds, and then looks empty. */
+	looked = MAX(cq->drained, cq->idle_reported);
+	if (cq->longest_run < cq->cqe)
+		return false;
+	if (request->queue->is_send) {
+		if ((cq->peak_owed <= cq->cqe && cq->completions <= qp->sq.succeeded) ||
+		    (!request->overtaken && cq->completions != cq->cqe &&
+		     elapsed(request->posted, looked) < SETTLED) ||
+		    (cq->peak_owed <= cq->cqe && cq->longest_run > cq->cqe) ||
+		    looked < request->posted)
+			return false;
+	} else if (!missing_receives(qp) || looked < qp->peer->sq.last_success ||
+		   cq->longest_run > cq->cqe) {
+		return false;
+	}
+	draft = tell(d, cq, request->posted, false);
+	if (draft)
+		evidence(draft,
+			 "The CQ was then polled until it was empty. The first to go missing "
+			 "is %s, on %s.",
+			 say_request(d, request), say_object(d, &qp->object));
+	return true;
+}
+
+static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
+		  struct object *object)
+{
+	if (event->id == EV_async_event && object && object->kind == OBJECT_CQ &&
+	    EVENT_DATA(event, async_event)->event == IBV_EVENT_CQ_ERR &&
+	    !notes_of(d, object)->cause)
+		tell(d, OBJECT_AS(cq, object), event->time, true);
+}
+
+static void ended(struct diagnosis *d, struct object *object)
+{
+	struct cq *cq = OBJECT_AS(cq, object);
+
+	if (object->kind == OBJECT_CQ && cq->vanished && cq->peak_owed > cq->cqe && cq->cqe &&
+	    cq->longest_run >= cq->cqe && !object->owner->losses && !notes_of(d, object)->cause)
+		tell(d, cq, cq->peak_time, false);
+}
+
+const struct kind kind_cq_overrun = {.explain = explain, .event = event, .ended = ended};

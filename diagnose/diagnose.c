@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The model's observer: hands what happens to the kinds. */
+#include "diagnose/kind.h"
+
+/* How many events pass between two looks at the clock. */
+#define BUDGET_STRIDE 4096
+
+const struct kind *const kinds[] = {
+#define KIND(name) &kind_##name,
+#include "diagnose/kinds.def"
+	NULL};
+
+#define TELL_KINDS(hook, ...) \
+	do { \
+		for (const struct kind *const *kind = kinds; *kind; kind++) \
+			if ((*kind)->hook) \
+				(*kind)->hook(__VA_ARGS__); \
+	} while (0)
+
+struct notes *notes_of(struct diagnosis *d, struct object *object)
+{
+	if (!object->data[d->slot])
+		object->data[d->slot] = g_new0(struct notes, 1);
+	return object->data[d->slot];
+}
+
+struct proc_notes *proc_notes_of(struct diagnosis *d, struct proc *proc)
+{
+	struct proc_notes *notes = proc->data[d->slot];
+
+	if (G_LIKELY(notes))
+		return notes;
+	notes = proc->data[d->slot] = g_new0(struct proc_notes, 1);
+	notes->tallies = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+	notes->mappings = g_array_new(false, false, sizeof(struct mapping));
+	notes->netdevs = g_ptr_array_new_with_free_func(g_free);
+	g_ptr_array_add(d->proc_notes, notes);
+	return notes;
+}
+
+static void proc_notes_free(void *pointer)
+{
+	struct proc_notes *notes = pointer;
+
+	g_hash_table_unref(notes->tallies);
+	g_array_unref(notes->mappings);
+	g_ptr_array_unref(notes->netdevs);
+	g_free(notes->last_failure);
+	g_free(notes);
+}
+
+static void clear_scratch(struct diagnosis *d)
+{
+	if (d->scratch->len)
+		g_ptr_array_set_size(d->scratch, 0);
+}
+
+static void on_failure(struct diagnosis *d, struct failure *failure)
+{
+	struct proc_notes *notes = proc_notes_of(d, failure->proc);
+
+	/* How a wait ends when there is nothing to fetch. */
+	if (failure->error == EAGAIN || failure->error == EINTR)
+		if (failure->event->id == EV_call_return || failure->event->id == EV_async_event)
+			return;
+	d->latest = NULL;
+	for (const struct kind *const *kind = kinds; *kind; kind++)
+		if ((*kind)->failure && (*kind)->failure(d, failure))
+			break;
+	g_free(notes->last_failure);
+	notes->last_failure = g_strdup(say_failure(d, failure));
+	notes->last_failure_time = failure->event->time;
+	notes->last_failure_thread = failure->event->thread;
+	notes->has_memlock = false;
+	g_array_set_size(notes->mappings, 0);
+}
+
+static int error_of(int32_t rc)
+{
+	return rc < 0 && rc != INT32_MIN ? -rc : rc;
+}
+
+static void on_refusal(struct diagnosis *d, struct failure *failure)
+{
+	const struct ev_post_refused *refusal = failure->event->data;
+
+	failure->error = error_of(refusal->rc);
+	failure->call = refusal->queue == QUEUE_SEND ? "posting a send" : "posting a receive";
+	if (d->refused.queue) {
+		failure->request = &d->refused;
+		failure->caller = d->refused.caller;
+	}
+	on_failure(d, failure);
+	d->refused.queue = NULL;
+}
+
+static void on_recorder_event(struct diagnosis *d, const struct event *event)
+{
+	const struct ev_recording_end *end = event->data;
+
+	if (event->id != EV_recording_end)
+		return;
+	d->recording_ended = true;
+	d->command_failed |= end->exit_status || end->signal;
+}
+
+static void on_event(void *context, const struct event *event, struct proc *proc,
+		     struct object *object)
+{
+	struct failure failure = {.event = event, .proc = proc, .object = object};
+	struct diagnosis *d = context;
+	const struct call_result *result;
+
+	if (G_LIKELY(event_descs[event->id].fast && event->id != EV_post_refused))
+		return;
+	d->first_host = d->first_host ?: event->host;
+	d->several_hosts |= event->host != d->first_host;
+	if (!proc) {
+		on_recorder_event(d, event);
+		return;
+	}
+	if (event->id == EV_bypass)
+		coverage_bypass(d, event, proc);
+	listener_event(d, event, object);
+	TELL_KINDS(event, d, event, proc, object);
+
+	result = event_result(event->id, event->data);
+	if (event->id == EV_post_refused) {
+		on_refusal(d, &failure);
+	} else if (result && result->rc) {
+		failure.call = name_of(NAMES_call, result->call) ?: "a call";
+		failure.error = error_of(result->rc);
+		failure.caller = result->caller;
+		on_failure(d, &failure);
+	}
+	clear_scratch(d);
+}
+
+static void on_ended(void *context, struct object *object)
+{
+	struct diagnosis *d = context;
+
+	tally_ended(d, object);
+	listener_ended(d, object);
+	if (object->kind == OBJECT_QP) {
+		incident_from_end(d, OBJECT_AS(qp, object));
+		coverage_qp_ended(d, OBJECT_AS(qp, object));
+	}
+	TELL_KINDS(ended, d, object);
+	incidents_judge(d, false);
+	clear_scratch(d);
+}
+
+static void on_forgotten(void *context, struct object *object)
+{
+	struct diagnosis *d = context;
+	struct notes *notes = object->data[d->slot];
+
+	if (notes)
+		g_free(notes->failed_before);
+	g_free(notes);
+}
+
+static void on_resetting(void *context, struct qp *qp)
+{
+	struct diagnosis *d = context;
+
+	incidents_judge(d, true);
+	incident_from_end(d, qp);
+	kind_send_queue_full.ended(d, &qp->object);
+	*notes_of(d, &qp->object) = (struct notes){};
+}
+
+static void on_proc_ended(void *context, struct proc *proc)
+{
+	TELL_KINDS(proc_ended, context, proc);
+}
+
+static void on_posted(void *context, const struct request *request)
+{
+	struct diagnosis *d = context;
+
+	d->report->requests++;
+	if (G_UNLIKELY(request->poster != request->queue->object->owner))
+		used_after_fork_posted(d, request);
+	if (!request->queue->is_send || opcode_consumes_receive(request->opcode))
+		no_receive_posted(d, request);
+}
+
+static void on_request_ended(void *context, const struct request *request, enum request_end how,
+			     uint64_t time, const struct completion *completion)
+{
+	struct diagnosis *d = context;
+
+	/* The model takes a chain back from its end, so the last seen is the first refused. */
+	if (G_LIKELY(how != REQUEST_REFUSED))
+		return;
+	d->refused = *request;
+	d->report->requests--;
+}
+
+static void on_completion(void *context, const struct completion *completion)
+{
+	struct diagnosis *d = context;
+
+	d->report->completions++;
+	d->unjoined += !completion->request;
+	proc_notes_of(d, completion->cq->object.owner)->completions++;
+	if (G_UNLIKELY(completion->wc->status)) {
+		incident_from_error(d, completion);
+	} else if (completion->request && completion->qp) {
+		no_receive_completed(d, completion);
+		if (completion->cq->armed)
+			lost_wakeup_completed(d, completion);
+	}
+	clear_scratch(d);
+}
+
+struct diagnosis *diagnosis_new(struct model *model, struct symbols *symbols,
+				const struct trace *trace)
+{
+	static const struct observer observer = {
+		.event = on_event,
+		.created = tally_created,
+		.ended = on_ended,
+		.forgotten = on_forgotten,
+		.resetting = on_resetting,
+		.proc_ended = on_proc_ended,
+		.posted = on_posted,
+		.request_ended = on_request_ended,
+		.completion = on_completion,
+		.cm_released = slow_cm_handler_released,
+		.mad = mad_timeout_exchange,
+	};
+	struct diagnosis *d = g_new0(struct diagnosis, 1);
+
+	d->model = model;
+	d->symbols = symbols;
+	d->trace = trace;
+	d->slot = model_observe(model, &observer, d);
+	d->report = g_new0(struct report, 1);
+	d->report->findings = g_ptr_array_new_with_free_func(draft_free);
+	d->report->blind_spots = g_ptr_array_new_with_free_func(g_free);
+	d->drafts = g_ptr_array_new_with_free_func(draft_free);
+	d->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	d->debts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+					 (GDestroyNotify)g_array_unref);
+	d->scratch = g_ptr_array_new_with_free_func(g_free);
+	d->proc_notes = g_ptr_array_new_with_free_func(proc_notes_free);
+	d->listeners = g_array_new(false, false, sizeof(struct listener));
+	d->unheard = g_ptr_array_new();
+	d->unresolved = g_ptr_array_new();
+	d->bypasses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	return d;
+}
+
+const struct report *diagnosis_finish(struct diagnosis *d)
+{
+	const GPtrArray *procs = model_procs(d->model);
+
+	incidents_judge(d, true);
+	for (unsigned int i = 0; i < procs->len; i++)
+		if (procs->pdata[i])
+			TELL_KINDS(finish, d, procs->pdata[i]);
+	drafts_publish(d);
+	coverage_finish(d);
+	return d->report;
+}
+
+void report_free(struct report *report)
+{
+	if (!report)
+		return;
+	g_ptr_array_unref(report->findings);
+	g_ptr_array_unref(report->blind_spots);
+	g_free(report);
+}
+
+void diagnosis_free(struct diagnosis *d)
+{
+	report_free(d->report);
+	g_ptr_array_unref(d->drafts);
+	g_hash_table_unref(d->by_identity);
+	g_hash_table_unref(d->debts);
+	g_ptr_array_unref(d->scratch);
+	g_ptr_array_unref(d->proc_notes);
+	g_array_unref(d->listeners);
+	g_ptr_array_unref(d->unheard);
+	g_ptr_array_unref(d->unresolved);
+	g_hash_table_unref(d->bypasses);
+	g_free(d);
+}
+
+/* To the model, what is left unread is a loss on every host. */
+static void give_up(struct model *model, const struct trace *trace)
+{
+	const GPtrArray *hosts = trace_hosts(trace);
+
+	for (unsigned int i = 0; i < hosts->len; i++)
+		model_feed(model, &(struct event){.time = model_now(model),
+						  .id = EV_lost,
+						  .host = hosts->pdata[i],
+						  .data = &(struct ev_lost){}});
+}
+
+struct report *diagnose_trace(struct trace *trace, const struct event *(*next)(struct trace *trace),
+			      unsigned int budget_ms)
+{
+	int64_t deadline = budget_ms ? g_get_monotonic_time() + budget_ms * 1000LL : INT64_MAX;
+	struct symbols *symbols = symbols_new();
+	struct model *model = model_new();
+	struct diagnosis *d = diagnosis_new(model, symbols, trace);
+	const struct event *event;
+	struct report *report;
+
+	for (unsigned int count = 1; (event = next(trace)); count++) {
+		model_feed(model, event);
+		if (count % BUDGET_STRIDE == 0 && g_get_monotonic_time() > deadline) {
+			d->report->partial = true;
+			give_up(model, trace);
+			break;
+		}
+	}
+	model_finish(model);
+	diagnosis_finish(d);
+	report = g_steal_pointer(&d->report);
+	model_free(model);
+	diagnosis_free(d);
+	symbols_free(symbols);
+	return report;
+}

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Findings from their first occurrence to the report: counted, forgiven, withdrawn and sorted. */
+#include "diagnose/kind.h"
+
+/* Failures that nothing has made up for are counted all the same once this many are open. */
+#define MAX_DEBTS 16384
+/* LTTng places a loss only to within a packet. */
+#define LOSS_MARGIN (1000 * MS)
+
+struct debt {
+	struct draft *draft;
+	uint64_t count;
+};
+
+const char *severity_name(enum severity severity)
+{
+	static const char *const names[SEVERITIES] = {"error", "warning", "note"};
+
+	return names[severity];
+}
+
+static struct draft *draft_new(struct diagnosis *d, const char *kind, const struct call_site *site)
+{
+	struct draft *draft = g_new0(struct draft, 1);
+
+	draft->finding.kind = kind;
+	draft->finding.severity = SEVERITY_NOTE;
+	draft->finding.evidence = g_ptr_array_new_with_free_func(g_free);
+	draft->procs = g_hash_table_new(NULL, NULL);
+	if (site) {
+		draft->finding.site = text_escape(site->place);
+		draft->finding.function = site->function ? text_escape(site->function) : NULL;
+		draft->finding.inlined_at =
+			site->outer_place ? text_escape(site->outer_place) : NULL;
+		draft->lacks_line = !site->has_line;
+	}
+	g_ptr_array_add(d->drafts, draft);
+	return draft;
+}
+
+struct draft *draft_open(struct diagnosis *d, const char *kind, enum severity severity,
+			 struct proc *proc, uint64_t time, uint64_t caller, const char *variant)
+{
+	const struct call_site *site = caller ? symbols_find(d->symbols, proc, caller) : NULL;
+	const char *identity = say(d, "%s %s %s %s", kind, variant, site ? site->place : "",
+				   site && site->outer_place ? site->outer_place : "");
+	struct draft *draft = g_hash_table_lookup(d->by_identity, identity);
+
+	/* If all its occurrences were withdrawn, its words are about one of those. */
+	if (draft && !draft->finding.count) {
+		g_ptr_array_set_size(draft->finding.evidence, 0);
+		g_hash_table_remove_all(draft->procs);
+		draft->flushes = draft->peer_errors = 0;
+	}
+	if (!draft) {
+		draft = draft_new(d, kind, site);
+		g_hash_table_insert(d->by_identity, g_strdup(identity), draft);
+	}
+	d->latest = draft;
+	draft->finding.severity = MIN(draft->finding.severity, severity);
+	g_hash_table_add(draft->procs, proc);
+	if (draft->finding.count++)
+		return NULL;
+	draft->finding.time = time;
+	draft->finding.process = proc->process;
+	draft->proc = proc;
+	return draft;
+}
+
+struct draft *draft_failure(struct diagnosis *d, const char *kind, const struct failure *failure,
+			    const char *variant)
+{
+	return draft_open(d, kind, SEVERITY_ERROR, failure->proc, failure->event->time,
+			  failure->caller, say(d, "%d %s", failure->error, variant));
+}
+
+#define ESCAPED(format) \
+	({ \
+		va_list args; \
+		va_start(args, format); \
+		char *text = text_escape_vprintf(format, args); \
+		va_end(args); \
+		text; \
+	})
+
+void summary(struct draft *draft, const char *format, ...)
+{
+	char *words = ESCAPED(format);
+
+	g_free(draft->finding.summary);
+	draft->finding.summary = words;
+}
+
+void evidence(struct draft *draft, const char *format, ...)
+{
+	g_ptr_array_add(draft->finding.evidence, ESCAPED(format));
+}
+
+void advice(struct draft *draft, const char *format, ...)
+{
+	g_free(draft->finding.advice);
+	draft->finding.advice = ESCAPED(format);
+}
+
+void draft_withdraw(struct draft **draft)
+{
+	if (*draft)
+		(*draft)->finding.count--;
+	*draft = NULL;
+}
+
+void await_success(struct diagnosis *d, struct proc *proc, const char *deed, enum severity then,
+		   const char *forgiveness)
+{
+	const char *key = say(d, "%u %s", proc->process->index, deed);
+	GArray *debts = g_hash_table_lookup(d->debts, key);
+	struct debt debt = {d->latest, 1};
+
+	d->latest->if_forgiven = then;
+	d->latest->forgiveness = forgiveness;
+	if (!debts && g_hash_table_size(d->debts) >= MAX_DEBTS)
+		return;
+	if (!debts) {
+		debts = g_array_new(false, false, sizeof(struct debt));
+		g_hash_table_insert(d->debts, g_strdup(key), debts);
+	}
+	for (unsigned int i = 0; i < debts->len; i++)
+		if (g_array_index(debts, struct debt, i).draft == d->latest) {
+			g_array_index(debts, struct debt, i).count++;
+			return;
+		}
+	g_array_append_val(debts, debt);
+}
+
+void forgive(struct diagnosis *d, struct proc *proc, const char *deed, ...)
+{
+	const GArray *debts;
+	const char *key;
+
+	if (!g_hash_table_size(d->debts))
+		return;
+	g_autofree char *done = ESCAPED(deed);
+
+	key = say(d, "%u %s", proc->process->index, done);
+	debts = g_hash_table_lookup(d->debts, key);
+	for (unsigned int i = 0; debts && i < debts->len; i++)
+		g_array_index(debts, struct debt, i).draft->forgiven +=
+			g_array_index(debts, struct debt, i).count;
+	g_hash_table_remove(d->debts, key);
+}
+
+static void tell_flushes(struct diagnosis *d, struct draft *draft)
+{
+	struct finding *finding = &draft->finding;
+	const char *flushes = say(d, "%s", text_count(draft->flushes).s);
+
+	if (draft->flushes && (draft->only_flushes || finding->count > 1))
+		summary(draft, "%s; %s flushed as a result", finding->summary,
+			say_count(d, draft->flushes, "request"));
+	else if (draft->flushes == 1)
+		summary(draft, "%s; the 1 error after it is its flush", finding->summary);
+	else if (draft->flushes)
+		summary(draft, "%s; the %s errors after it are its flushes", finding->summary,
+			flushes);
+	if (draft->peer_errors)
+		evidence(draft, "The other end failed with it: this also explains its %s.",
+			 say_count(d, draft->peer_errors, "error completion"));
+}
+
+static enum severity final_severity(struct diagnosis *d, struct draft *draft)
+{
+	enum severity severity = draft->finding.severity;
+
+	if (!draft->finding.count ||
+	    (draft->rests_on && draft->proc->last_loss + LOSS_MARGIN > draft->rests_on))
+		return SEVERITY_NONE;
+	if (draft->forgiven >= draft->finding.count) {
+		severity = MAX(severity, draft->if_forgiven);
+		evidence(draft, "%s", draft->forgiveness);
+	}
+	return d->command_failed ? severity : MAX(severity, draft->if_command_succeeded);
+}
+
+static int by_severity_then_time(const void *left, const void *right)
+{
+	const struct finding *a = *(struct finding *const *)left;
+	const struct finding *b = *(struct finding *const *)right;
+
+	if (a->severity != b->severity)
+		return a->severity < b->severity ? -1 : 1;
+	return (a->time > b->time) - (a->time < b->time);
+}
+
+void drafts_publish(struct diagnosis *d)
+{
+	struct report *report = d->report;
+
+	for (unsigned int i = d->drafts->len; i--;) {
+		struct draft *draft = d->drafts->pdata[i];
+		struct finding *finding = &draft->finding;
+
+		finding->severity = final_severity(d, draft);
+		if (finding->severity == SEVERITY_NONE)
+			continue;
+		tell_flushes(d, draft);
+		finding->who = text_escape(say_proc(d, draft->proc));
+		finding->processes = g_hash_table_size(draft->procs);
+		report->counts[finding->severity]++;
+		d->unnamed_sites += draft->lacks_line;
+		g_ptr_array_insert(report->findings, 0, g_ptr_array_steal_index(d->drafts, i));
+	}
+	g_ptr_array_sort(report->findings, by_severity_then_time);
+	if (report->counts[SEVERITY_ERROR]) {
+		const struct finding *first = report->findings->pdata[0];
+
+		if (d->several_hosts || first->process->rank >= 0)
+			report->first_failure = first;
+	}
+}
+
+void draft_free(void *pointer)
+{
+	struct draft *draft = pointer;
+
+	g_free(draft->finding.who);
+	g_free(draft->finding.site);
+	g_free(draft->finding.function);
+	g_free(draft->finding.inlined_at);
+	g_free(draft->finding.summary);
+	g_free(draft->finding.advice);
+	g_ptr_array_unref(draft->finding.evidence);
+	g_hash_table_unref(draft->procs);
+	g_free(draft);
+}

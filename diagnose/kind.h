@@ -1,0 +1,304 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* What a kind of finding is given, and what it may call. */
+#ifndef DIAGNOSE_KIND_H
+#define DIAGNOSE_KIND_H
+
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <inttypes.h>
+
+#include "diagnose/diagnose.h"
+#include "diagnose/words.h"
+
+#define MS 1000000ULL
+/* A wait this long is taken for a hang, if the trace ends in it. */
+#define STALL (500 * MS)
+
+/* Not worth telling. */
+#define SEVERITY_NONE SEVERITIES
+
+/* A finding that is still being made. */
+struct draft {
+	struct finding finding;
+	/* Occurrences that a later success made up for, and what becomes of it if all were. */
+	uint64_t forgiven;
+	enum severity if_forgiven;
+	const char *forgiveness;
+	/* The worst that it can be if every recorded command succeeded. */
+	enum severity if_command_succeeded;
+	/* It rests on the absence of events from this time on, so a loss withdraws it; or 0. */
+	uint64_t rests_on;
+	/* Error completions that follow from it: on the culprit's QP, and on its peer. */
+	uint64_t flushes, peer_errors;
+	/* The culprit's own completion is among the flushes. */
+	bool only_flushes;
+	bool lacks_line;
+	/* The address that a connection finding is about. */
+	const char *address;
+	struct proc *proc;
+	GHashTable *procs;
+};
+
+/* A call, or a post, that returned an error. */
+struct failure {
+	const struct event *event;
+	struct proc *proc;
+	/* The event's subject, or NULL. */
+	struct object *object;
+	const char *call;
+	int error;
+	uint64_t caller;
+	/* For a post, the first request that was not accepted; it has only its first SGE. */
+	const struct request *request;
+};
+
+/* The status of an incident in which no completion came. */
+#define STATUS_NONE (-1)
+
+/* A QP's first error completion, or its end with work undone. The requests are copies. */
+struct incident {
+	struct qp *qp;
+	struct proc *proc;
+	uint64_t time;
+	int status;
+	uint32_t vendor_err;
+	uint64_t wr_id;
+	/* The request that completed, or the oldest that is owed; NULL if the trace has none. */
+	const struct request *request;
+	/* Of struct request: the send queue as it stood, then `request` if that is a receive. */
+	GArray *requests;
+	/* The peer's receive that this send met, or its send that met this receive; or NULL. */
+	struct request *partner;
+	/* The QP that it was sending to, and the one that was sending to it; either may be NULL. */
+	struct qp *target, *sender;
+	/* How many receives the peer had been given by then, and how many of them were left. */
+	uint64_t peer_receives;
+	uint32_t peer_depth;
+	uint64_t ended_objects;
+	bool judged;
+	GList link;
+};
+
+/* A send that was posted before its receive. */
+struct early_send {
+	bool watching;
+	struct request request;
+	uint64_t receive_posted, receive_caller;
+};
+
+/* Kept for a QP, CQ or CM id. */
+struct notes {
+	/* The finding that its errors follow from. */
+	struct draft *cause;
+	bool cause_is_peers;
+	/* A finding about it that is withdrawn if a better cause is found. */
+	struct draft *provisional;
+	/* QP */
+	struct incident *incident;
+	uint64_t unclaimed_errors;
+	struct early_send early;
+	struct draft *used_by_child;
+	uint64_t posted_when_full;
+	bool was_full;
+	uint8_t refused_state;
+	/* CQ */
+	uint64_t events_when_suspected;
+	/* CM id: what failed in its process just before it was turned down. */
+	char *failed_before;
+};
+
+/* The objects of one kind that a process made at one call site. */
+struct tally {
+	uint64_t key;
+	enum object_kind kind;
+	enum call_id call;
+	uint64_t caller, release_caller;
+	uint64_t made, released, live, peak_live, abandoned, abandoned_bytes, released_bytes;
+	uint64_t first, last, last_release, make_ns, release_ns;
+	/* How many were made after a completion that followed the one before. */
+	uint64_t amid_traffic, completions;
+	/* How many covered the same range as the one before. */
+	uint64_t same_range, address, length;
+	bool device_closed;
+};
+
+struct proc_notes {
+	/* Of struct tally, by its key. */
+	GHashTable *tallies;
+	uint64_t completions;
+	/* What the runtime recorded to explain the next failure. */
+	struct ev_memlock memlock;
+	bool has_memlock;
+	GArray *mappings;
+	/* Sentences on the interfaces that have an RDMA device. */
+	GPtrArray *netdevs;
+	char *last_failure;
+	uint64_t last_failure_time;
+	uint32_t last_failure_thread;
+	struct draft *device_removed;
+	/* Its latest QP creation that succeeded. */
+	struct ev_qp_create last_qp;
+	bool has_address;
+	/* The latest CM event that it fetched. */
+	struct held_event last_fetch;
+	uint64_t last_slow_ack;
+};
+
+struct mapping {
+	uint64_t start, end;
+	char perms[5];
+	const char *path;
+};
+
+struct listener {
+	struct proc *proc;
+	uint32_t cm_id;
+	char address[sizeof((struct cm_path){}.srcaddr)];
+	uint64_t since, until, caller;
+};
+
+struct diagnosis {
+	struct model *model;
+	struct symbols *symbols;
+	const struct trace *trace;
+	unsigned int slot;
+	struct report *report;
+	/* Of struct draft: all of them, and by what makes two occurrences the same fault. */
+	GPtrArray *drafts;
+	GHashTable *by_identity;
+	/* The draft that draft_open() last made or counted. */
+	struct draft *latest;
+	/* From what would make up for a failure to its struct debt. */
+	GHashTable *debts;
+	GPtrArray *scratch, *proc_notes;
+	/* Incidents wait for what the other end has yet to show. */
+	GQueue incidents;
+	uint64_t copied_requests;
+	struct request refused;
+	GArray *listeners;
+	/* Of struct draft: those that get more evidence once the trace is over. */
+	GPtrArray *unheard, *unresolved;
+	const struct host *first_host;
+	bool several_hosts, recording_ended, command_failed;
+	/* For the report's coverage. */
+	uint64_t unjoined, untraced_peers, unnamed_sites;
+	GHashTable *bypasses;
+};
+
+/* Any hook may be NULL. The kinds are asked in the order of kinds.def. */
+struct kind {
+	/* These two return true to claim the fault, and no later kind is then asked. */
+	bool (*failure)(struct diagnosis *d, const struct failure *failure);
+	bool (*explain)(struct diagnosis *d, struct incident *incident);
+	/* Every event of a process that is not on the data path. */
+	void (*event)(struct diagnosis *d, const struct event *event, struct proc *proc,
+		      struct object *object);
+	void (*ended)(struct diagnosis *d, struct object *object);
+	void (*proc_ended)(struct diagnosis *d, struct proc *proc);
+	/* For each process, once the trace is over. */
+	void (*finish)(struct diagnosis *d, struct proc *proc);
+};
+
+#define KIND(name) extern const struct kind kind_##name;
+#include "diagnose/kinds.def"
+/* Ends with NULL. */
+extern const struct kind *const kinds[];
+
+struct notes *notes_of(struct diagnosis *d, struct object *object);
+struct proc_notes *proc_notes_of(struct diagnosis *d, struct proc *proc);
+
+/* draft.c */
+
+/*
+ * One occurrence. Those of one kind, call site and variant are one finding: NULL means that this
+ * was a repeat, which has been counted and needs no words.
+ */
+struct draft *draft_open(struct diagnosis *d, const char *kind, enum severity severity,
+			 struct proc *proc, uint64_t time, uint64_t caller, const char *variant);
+/* The same, as an error, for a failed call. */
+struct draft *draft_failure(struct diagnosis *d, const char *kind, const struct failure *failure,
+			    const char *variant);
+/* "ibv_reg_mr at server.c:40 failed with EFAULT (Bad address)" */
+const char *say_failure(struct diagnosis *d, const struct failure *failure);
+/* The first request that a post_refused names. */
+const char *say_refused(struct diagnosis *d, const struct failure *failure);
+G_GNUC_PRINTF(2, 3) void summary(struct draft *draft, const char *format, ...);
+G_GNUC_PRINTF(2, 3) void evidence(struct draft *draft, const char *format, ...);
+G_GNUC_PRINTF(2, 3) void advice(struct draft *draft, const char *format, ...);
+/* Takes back one occurrence, and clears the pointer, which may be NULL already. */
+void draft_withdraw(struct draft **draft);
+/* The latest occurrence is made up for by a later forgive() of the same process and deed. */
+void await_success(struct diagnosis *d, struct proc *proc, const char *deed, enum severity then,
+		   const char *forgiveness);
+G_GNUC_PRINTF(3, 4) void forgive(struct diagnosis *d, struct proc *proc, const char *deed, ...);
+/* Settles every draft, and moves those that stand to the report. */
+void drafts_publish(struct diagnosis *d);
+void draft_free(void *draft);
+
+/* incident.c */
+
+void incident_from_error(struct diagnosis *d, const struct completion *completion);
+void incident_from_end(struct diagnosis *d, struct qp *qp);
+/* Judges the incidents that cannot wait any longer, or all. */
+void incidents_judge(struct diagnosis *d, bool all);
+/* draft_open() for an incident, with the evidence that all of them have. `culprit` may be NULL. */
+struct draft *draft_incident(struct diagnosis *d, const char *kind, struct incident *incident,
+			     const struct request *culprit, const char *variant);
+/* The QP's errors, past and to come, follow from this finding about itself or about its peer. */
+void blame(struct diagnosis *d, struct qp *qp, struct draft *cause, bool is_peers);
+/* The next request after `after` that the completion may be for; any, for a flush or for none. */
+const struct request *next_suspect(const struct incident *incident, const struct request *after);
+/* say_request() of its request, or what the completion alone tells. */
+const char *say_culprit(struct diagnosis *d, const struct incident *incident);
+/* How long the program had been waiting for the incident's request, or 0 if it had not. */
+uint64_t incident_wait(const struct incident *incident);
+/* The call in which a thread waits for an event of the CQ, or NULL. */
+const struct blocked_call *cq_waiter(const struct cq *cq);
+
+#define for_each_suspect(suspect, incident) \
+	for (const struct request *suspect = next_suspect(incident, NULL); suspect; /* NOLINT */ \
+	     suspect = next_suspect(incident, suspect))
+
+static inline bool incident_is_send(const struct incident *incident)
+{
+	return incident->request && incident->request->queue->is_send;
+}
+
+static inline uint64_t elapsed(uint64_t from, uint64_t to)
+{
+	return to > from ? to - from : 0;
+}
+
+/* The hooks that only one kind has, most of them on the data path. */
+void no_receive_posted(struct diagnosis *d, const struct request *request);
+void no_receive_completed(struct diagnosis *d, const struct completion *completion);
+void lost_wakeup_completed(struct diagnosis *d, const struct completion *completion);
+void used_after_fork_posted(struct diagnosis *d, const struct request *request);
+void slow_cm_handler_released(void *context, struct proc *proc, const struct held_event *held,
+			      bool acked);
+void mad_timeout_exchange(void *context, const struct mad_exchange *exchange);
+
+/* mr_refused.c: the latest occurrence is only a warning if that address is registered later. */
+void await_registration(struct diagnosis *d, const struct failure *failure);
+
+/* tally.c, listener.c, coverage.c */
+
+void tally_created(void *context, struct object *object);
+void tally_ended(struct diagnosis *d, struct object *object);
+void for_each_tally(struct diagnosis *d, struct proc *proc,
+		    void (*visit)(struct diagnosis *d, struct proc *proc,
+				  const struct tally *tally));
+void listener_event(struct diagnosis *d, const struct event *event, struct object *object);
+void listener_ended(struct diagnosis *d, const struct object *object);
+/* The traced listener that had the address at that time, or NULL. */
+struct listener *listener_find(struct diagnosis *d, const char *address, uint64_t time);
+bool listener_serves(struct diagnosis *d, const struct listener *listener, const char *address);
+/* The latest occurrence becomes a note if the id's process later connects to the same address. */
+void await_connection(struct diagnosis *d, const struct cm_id *id);
+/* "192.0.2.1" of "192.0.2.1:7174". */
+const char *address_host(struct diagnosis *d, const char *address);
+void coverage_bypass(struct diagnosis *d, const struct event *event, struct proc *proc);
+void coverage_qp_ended(struct diagnosis *d, struct qp *qp);
+void coverage_finish(struct diagnosis *d);
+
+#endif

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Who listened where and when, for the kinds that explain a connection. */
+#include <rdma/rdma_cma.h>
+
+#include "diagnose/kind.h"
+
+#define MAX_LISTENERS 16384
+
+static const char *port_of(const char *address)
+{
+	return strrchr(address, ':') ?: "";
+}
+
+const char *address_host(struct diagnosis *d, const char *address)
+{
+	return say(d, "%.*s", (int)(strlen(address) - strlen(port_of(address))), address);
+}
+
+static bool host_has(struct diagnosis *d, const struct proc *proc, const char *address)
+{
+	size_t length = strlen(address) - strlen(port_of(address));
+	g_autofree char *gid = *address == '[' && length > 2
+				       ? g_strndup(address + 1, length - 2)
+				       : g_strdup_printf("::ffff:%.*s", (int)length, address);
+
+	return model_host_has_gid(d->model, proc->process->host, gid);
+}
+
+bool listener_serves(struct diagnosis *d, const struct listener *listener, const char *address)
+{
+	if (strcmp(port_of(listener->address), port_of(address)) != 0)
+		return false;
+	if (g_str_has_prefix(listener->address, "0.0.0.0:") ||
+	    g_str_has_prefix(listener->address, "[::]:"))
+		return host_has(d, listener->proc, address);
+	return !strcmp(listener->address, address);
+}
+
+struct listener *listener_find(struct diagnosis *d, const char *address, uint64_t time)
+{
+	for (unsigned int i = d->listeners->len; i--;) {
+		struct listener *listener = &g_array_index(d->listeners, struct listener, i);
+
+		if (listener->since <= time && (!listener->until || listener->until > time) &&
+		    listener_serves(d, listener, address))
+			return listener;
+	}
+	return NULL;
+}
+
+static struct listener *listener_of(struct diagnosis *d, const struct object *object)
+{
+	for (unsigned int i = d->listeners->len; i--;) {
+		struct listener *listener = &g_array_index(d->listeners, struct listener, i);
+
+		if (listener->proc == object->owner && listener->cm_id == object->id)
+			return listener;
+	}
+	return NULL;
+}
+
+void await_connection(struct diagnosis *d, const struct cm_id *id)
+{
+	await_success(d, id->object.owner,
+		      id->listen_id ? "accept" : say(d, "connect %s", id->path.dstaddr),
+		      SEVERITY_NOTE, "A later connection succeeded.");
+}
+
+void listener_event(struct diagnosis *d, const struct event *event, struct object *object)
+{
+	const struct ev_cm_event_handler *got = event->data;
+	const struct cm_id *id = OBJECT_AS(cm_id, object);
+
+	if (!id)
+		return;
+	if (event->id == EV_cm_listen && id->steps[STEP_LISTEN] == event->time) {
+		struct listener listener = {
+			.proc = object->owner,
+			.cm_id = object->id,
+			.since = event->time - EVENT_DATA(event, cm_listen)->res.duration,
+			.caller = id->callers[STEP_LISTEN],
+		};
+
+		memcpy(listener.address, id->path.srcaddr, sizeof(listener.address));
+		if (d->listeners->len == MAX_LISTENERS)
+			g_array_remove_range(d->listeners, 0, MAX_LISTENERS / 2);
+		g_array_append_val(d->listeners, listener);
+	} else if (event->id == EV_cm_send_rep || event->id == EV_cm_send_sidr_rep) {
+		forgive(d, object->owner, "accept");
+	} else if (event->id == EV_cm_event_handler &&
+		   (got->event == RDMA_CM_EVENT_ESTABLISHED ||
+		    got->event == RDMA_CM_EVENT_CONNECT_RESPONSE)) {
+		forgive(d, object->owner, "connect %s", id->path.dstaddr);
+	}
+}
+
+void listener_ended(struct diagnosis *d, const struct object *object)
+{
+	struct listener *listener;
+
+	if (object->kind != OBJECT_CM_ID || !OBJECT_AS(cm_id, object)->steps[STEP_LISTEN])
+		return;
+	listener = listener_of(d, object);
+	if (listener)
+		listener->until = object->destroyed;
+}

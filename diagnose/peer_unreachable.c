@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Nothing answers: the peer is gone, is not ready, or is not where the QP was told it is. */
+#include <rdma/rdma_cma.h>
+
+#include "diagnose/kind.h"
+
+#define NAME "peer-unreachable"
+#define PSN_MASK 0xffffff
+
+struct reason {
+	const char *variant, *text, *advice;
+};
+
+static const char *say_offset(struct diagnosis *d, const struct incident *incident, uint64_t time)
+{
+	uint64_t posted = incident->request ? incident->request->posted : incident->time;
+
+	return say(d, "%s %s the %s", text_duration(MAX(time, posted) - MIN(time, posted)).s,
+		   time <= posted ? "before" : "after", incident->request ? "post" : "error");
+}
+
+static struct reason target_gone(struct diagnosis *d, const struct incident *incident)
+{
+	const struct qp *target = incident->target;
+	const struct object *object = &target->object;
+	const char *name = say_owned(d, object);
+	const char *order = "Agree on shutdown: neither end may give up its QP until the other's "
+			    "requests have completed.";
+
+	if (target->stopped && target->stopped < incident->time)
+		return (struct reason){
+			"stopped",
+			say(d, "%s was %s at %s, %s", name,
+			    target->cm_id ? "disconnected" : "moved to the error state",
+			    say_site(d, object->owner, target->stop_caller),
+			    say_offset(d, incident, target->stopped)),
+			order};
+	if (!object->destroyed || object->destroyed >= incident->time)
+		return (struct reason){};
+	if (object->fate == FATE_DESTROYED)
+		return (struct reason){"destroyed",
+				       say(d, "%s was destroyed at %s, %s", name,
+					   say_site(d, object->owner, object->destruction.caller),
+					   say_offset(d, incident, object->destroyed)),
+				       order};
+	return (struct reason){
+		"exited",
+		say(d, "%s was destroyed when that process %s, %s", name,
+		    object->fate == FATE_DEVICE_CLOSED ? "closed its device" : "ended",
+		    say_offset(d, incident, object->destroyed)),
+		"Find out why the peer left first: this error only follows from that."};
+}
+
+static struct reason misaddressed(struct diagnosis *d, const struct incident *incident)
+{
+	const struct qp *qp = incident->qp, *sender = incident->sender;
+	const char *site = say_site(d, incident->proc, qp->connect_caller);
+
+	if (sender->qp_num != qp->attr.dest_qp_num)
+		return (struct reason){
+			"number",
+			say(d, "it was sent to QP %u, but the peer is %s", qp->attr.dest_qp_num,
+			    say_owned(d, &sender->object)),
+			say(d,
+			    "Set dest_qp_num to the peer's QP number, here %u, at %s. "
+			    "Check how the numbers are exchanged.",
+			    sender->qp_num, site)};
+	return (struct reason){
+		"address",
+		say(d, "it was sent to %s, which is not an address of the peer, %s on %s",
+		    say_path(d, &qp->attr.ah), say_owned(d, &sender->object),
+		    say_device(sender->object.device)),
+		say(d, "Set ah_attr to the GID or LID of the peer's port at %s.", site)};
+}
+
+static struct reason target_unready(struct diagnosis *d, const struct incident *incident)
+{
+	const struct qp *qp = incident->qp, *target = incident->target;
+	const char *name = say_owned(d, &target->object);
+
+	if (target->object.preexisting && !target->connected)
+		return (struct reason){};
+	if (!target->connected || target->connected > incident->time)
+		return (struct reason){"unready", say(d, "%s was not in RTR or RTS", name),
+				       "Move both QPs to RTR before either sends, and synchronize "
+				       "the two ends after that."};
+	if (qp->peer != target)
+		return (struct reason){
+			"astray",
+			say(d, "%s answers to QP %u at %s, not to this QP %u", name,
+			    target->attr.dest_qp_num, say_path(d, &target->attr.ah), qp->qp_num),
+			say(d, "Correct the peer's dest_qp_num and address, at %s.",
+			    say_site(d, target->object.owner, target->connect_caller))};
+	if (!qp->sq.succeeded && qp->attr.attr_mask & IBV_QP_SQ_PSN &&
+	    (qp->attr.sq_psn ^ target->attr.rq_psn) & PSN_MASK)
+		return (struct reason){"psn",
+				       say(d, "its sq_psn is %u, but %s expects rq_psn %u",
+					   qp->attr.sq_psn & PSN_MASK, name,
+					   target->attr.rq_psn & PSN_MASK),
+				       "Give each end's rq_psn the value of the other's sq_psn."};
+	return (struct reason){};
+}
+
+static struct reason find_reason(struct diagnosis *d, const struct incident *incident)
+{
+	struct reason reason = {};
+
+	if (incident->sender && incident->sender != incident->target && !incident->qp->sq.succeeded)
+		return misaddressed(d, incident);
+	if (incident->target)
+		reason = target_gone(d, incident);
+	if (incident->target && !reason.text)
+		reason = target_unready(d, incident);
+	return reason;
+}
+
+static void tell_candidates(struct diagnosis *d, struct draft *draft,
+			    const struct incident *incident)
+{
+	const struct qp *qp = incident->qp;
+
+	summary(draft, "%s got no answer from QP %u at %s", say_culprit(d, incident),
+		qp->attr.dest_qp_num, say_path(d, &qp->attr.ah));
+	if (incident->target) {
+		evidence(draft,
+			 "%s was ready for it. Candidates: the link or the route; a firewall "
+			 "on UDP port 4791; packets above the network's MTU; too short a "
+			 "timeout; an error on the peer that it did not poll.",
+			 say_owned(d, &incident->target->object));
+		advice(draft, "Test the path between the two GIDs, with packets of the path MTU.");
+		return;
+	}
+	evidence(draft, "No traced process has that QP. Candidates: %s.",
+		 qp->sq.succeeded || qp->received
+			 ? "the peer destroyed its QP, exited or failed; the link went down"
+			 : "a wrong dest_qp_num, GID or PSN; the peer's QP was destroyed, or not "
+			   "yet in "
+			   "RTR; a GID that cannot reach the peer");
+	advice(draft, "Record the peer too, and give both traces to `rdmatrace report`.");
+}
+
+static void tell_history(struct diagnosis *d, struct draft *draft, const struct qp *qp)
+{
+	const char *name = say_object(d, &qp->object);
+
+	if (qp->connected)
+		evidence(draft, "%s was connected to QP %u at %s%s, at %s.", name,
+			 qp->attr.dest_qp_num, say_path(d, &qp->attr.ah),
+			 qp->attr.ah.is_global
+				 ? say(d, " from GID index %u", qp->attr.ah.sgid_index)
+				 : "",
+			 say_site(d, qp->object.owner, qp->connect_caller));
+	if (qp->sq.succeeded)
+		evidence(draft, "It had got through before: %s succeeded, the last at %s.",
+			 say_count(d, qp->sq.succeeded, "request"),
+			 say_time(d, qp->sq.last_success));
+	else if (queue_is_whole(&qp->sq))
+		evidence(draft, "It never got through: no request on it has succeeded.");
+	if (qp->attr.attr_mask & IBV_QP_TIMEOUT && qp->attr.timeout)
+		evidence(draft, "It waits %s for each answer (timeout %u), with retry_cnt %u.",
+			 text_duration(4096ULL << qp->attr.timeout % 32).s, qp->attr.timeout,
+			 qp->attr.retry_cnt);
+	else if (qp->attr.attr_mask & IBV_QP_TIMEOUT)
+		evidence(draft, "Its timeout is 0, so it waits for an answer for ever.");
+}
+
+static bool explain(struct diagnosis *d, struct incident *incident)
+{
+	bool hung = incident_is_send(incident) && incident_wait(incident) >= STALL &&
+		    !incident->request->overtaken && !incident->qp->stopped &&
+		    incident->qp->init.qp_type == IBV_QPT_RC;
+	struct reason reason;
+	struct draft *draft;
+
+	if (!hung && incident->status != IBV_WC_RETRY_EXC_ERR &&
+	    incident->status != IBV_WC_RESP_TIMEOUT_ERR)
+		return false;
+	/* A peer that left after the post may only have given up waiting too. */
+	if (hung) {
+		struct incident early = *incident;
+
+		early.time = incident->request->posted;
+		reason = find_reason(d, &early);
+		if (!reason.text)
+			return false;
+	} else {
+		reason = find_reason(d, incident);
+	}
+	draft = draft_incident(d, NAME, incident, incident->request, reason.variant ?: "unknown");
+	if (!draft)
+		return true;
+	draft->rests_on = hung ? incident->request->posted : 0;
+	tell_history(d, draft, incident->qp);
+	if (!reason.text) {
+		tell_candidates(d, draft, incident);
+		return true;
+	}
+	summary(draft, "%s got no answer: %s", say_culprit(d, incident), reason.text);
+	advice(draft, "%s", reason.advice);
+	return true;
+}
+
+static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
+		  struct object *object)
+{
+	const struct ev_cm_event_handler *got = event->data;
+	const struct cm_id *id = OBJECT_AS(cm_id, object);
+	struct draft *draft;
+	uint64_t asked;
+
+	if (event->id != EV_cm_event_handler || !id || notes_of(d, object)->cause ||
+	    (got->event != RDMA_CM_EVENT_UNREACHABLE && got->event != RDMA_CM_EVENT_CONNECT_ERROR))
+		return;
+	asked = id->steps[STEP_CONNECT] ?: id->steps[STEP_ACCEPT];
+	draft = draft_open(d, NAME, SEVERITY_ERROR, proc, event->time,
+			   id->callers[STEP_CONNECT] ?: id->callers[STEP_ACCEPT], "cm");
+	await_connection(d, id);
+	if (!draft)
+		return;
+	summary(draft, "the connection with %s failed: %s, %s", id->path.dstaddr,
+		text_enum(NAMES_cm_event, got->event).s,
+		got->status < 0 ? say_errno(d, got->status) : say(d, "status %d", got->status));
+	evidence(draft, "%s, from %s, had waited %s.", say_object(d, object), id->path.srcaddr,
+		 text_duration(elapsed(asked ?: object->created, event->time)).s);
+	if (id->peer)
+		evidence(draft, "The other end is %s.", say_owned(d, &id->peer->object));
+	advice(draft,
+	       "Check that the other end is up and answers its CM events, that it has an "
+	       "RDMA device on that address, and that RDMA traffic can pass between the two.");
+}
+
+const struct kind kind_peer_unreachable = {.explain = explain, .event = event};

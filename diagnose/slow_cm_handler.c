@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* A CM event that is held, or left unread, keeps the other end and every later event waiting. */
+#include <rdma/rdma_cma.h>
+
+#include "diagnose/kind.h"
+
+#define NAME "slow-cm-handler"
+#define SLOW (200 * MS)
+#define ADVICE "Copy what is needed, ack at once, and do slow work on another thread."
+
+void slow_cm_handler_released(void *context, struct proc *proc, const struct held_event *held,
+			      bool acked)
+{
+	struct diagnosis *d = context;
+	const struct cm_id *id = OBJECT_AS(cm_id, proc_object(proc, held->cm_id));
+	uint64_t time = elapsed(held->since, model_now(d->model));
+	struct word name = text_enum(NAMES_cm_event, held->event);
+	struct draft *draft;
+
+	/* librdmacm keeps a synchronous id's event until the next call on it. */
+	if (!acked || time < SLOW || !id || id->object.kind != OBJECT_CM_ID || id->synchronous)
+		return;
+	draft = draft_open(d, NAME, SEVERITY_WARNING, proc, held->since, held->caller, name.s);
+	if (!draft)
+		return;
+	summary(draft, "%s, fetched at %s, was held for %s before its ack", name.s,
+		say_site(d, proc, held->caller), text_duration(time).s);
+	evidence(draft, "Thread %u had it, for %s between %s and %s.", held->thread,
+		 say_object(d, &id->object), id->path.srcaddr, id->path.dstaddr);
+	advice(draft, ADVICE);
+}
+
+static void fetched_late(struct diagnosis *d, const struct cm_id *id, const struct event *event)
+{
+	const struct ev_cm_event_handler *got = event->data;
+	struct proc *proc = id->object.owner;
+	const struct held_event *before = &proc_notes_of(d, proc)->last_fetch;
+	uint64_t asked = id->peer->steps[STEP_CONNECT];
+	/* While the listener was blocked in the fetch, the delay was not its own. */
+	uint64_t waited = elapsed(asked, event->time - got->res.duration);
+	struct draft *draft;
+
+	/* Two hosts' clocks may differ by more than the wait; a held event has been told already. */
+	if (!asked || waited < STALL ||
+	    id->peer->object.owner->process->host != proc->process->host ||
+	    proc_notes_of(d, proc)->last_slow_ack > asked ||
+	    elapsed(before->since, event->time) < STALL)
+		return;
+	draft = draft_open(d, NAME, SEVERITY_WARNING, proc, asked, got->res.caller, "late");
+	if (!draft)
+		return;
+	summary(draft, "a CONNECT_REQUEST for %s waited %s before it was fetched at %s",
+		id->path.srcaddr, text_duration(waited).s, say_site(d, proc, got->res.caller));
+	evidence(draft, "%s had called rdma_connect at %s.", say_proc(d, id->peer->object.owner),
+		 say_site(d, id->peer->object.owner, id->peer->callers[STEP_CONNECT]));
+	if (before->since)
+		evidence(draft, "The listener's previous event was %s, %s earlier.",
+			 text_enum(NAMES_cm_event, before->event).s,
+			 text_duration(elapsed(before->since, event->time)).s);
+	advice(draft, "Keep a thread reading the listener's channel, and do slow work on another.");
+}
+
+static void never_fetched(struct diagnosis *d, struct cm_id *id)
+{
+	uint64_t asked = id->steps[STEP_CONNECT];
+	const struct listener *listener;
+	struct draft *draft;
+	uint64_t waited;
+
+	if (!asked || id->peer || id->steps[STEP_ESTABLISHED] || notes_of(d, &id->object)->cause)
+		return;
+	listener = listener_find(d, id->path.dstaddr, asked);
+	if (!listener || listener->proc->losses || listener->proc->joined_late)
+		return;
+	waited = elapsed(asked, listener->until ?: model_now(d->model));
+	if (waited < STALL ||
+	    (id->failure == RDMA_CM_EVENT_REJECTED && id->steps[STEP_FAILED] < asked + STALL))
+		return;
+	draft = draft_open(d, NAME, SEVERITY_ERROR, listener->proc, asked, listener->caller,
+			   "never");
+	notes_of(d, &id->object)->cause = d->latest;
+	if (!draft)
+		return;
+	draft->rests_on = asked;
+	summary(draft,
+		"the listener on %s, from %s, never fetched a CONNECT_REQUEST that waited %s",
+		listener->address, say_site(d, listener->proc, listener->caller),
+		text_duration(waited).s);
+	evidence(draft, "%s had called rdma_connect at %s, and %s.", say_proc(d, id->object.owner),
+		 say_site(d, id->object.owner, id->callers[STEP_CONNECT]),
+		 id->steps[STEP_FAILED] ? say(d, "got %s", text_enum(NAMES_cm_event, id->failure).s)
+					: "got no answer");
+	advice(draft,
+	       "Read the listener's channel with rdma_get_cm_event from the moment it listens.");
+}
+
+static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
+		  struct object *object)
+{
+	const struct ev_cm_event_handler *got = event->data;
+	struct cm_id *id = OBJECT_AS(cm_id, object);
+
+	if (event->id == EV_cm_event_done && id && !id->synchronous &&
+	    EVENT_DATA(event, cm_event_done)->held >= SLOW)
+		proc_notes_of(d, proc)->last_slow_ack = event->time;
+	if (event->id != EV_cm_event_handler || !id)
+		return;
+	if (got->event == RDMA_CM_EVENT_CONNECT_REQUEST && id->peer)
+		fetched_late(d, id, event);
+	else if (got->event == RDMA_CM_EVENT_UNREACHABLE || got->event == RDMA_CM_EVENT_REJECTED)
+		never_fetched(d, id);
+	proc_notes_of(d, proc)->last_fetch =
+		(struct held_event){.event = got->event, .since = event->time};
+}
+
+static void ended(struct diagnosis *d, struct object *object)
+{
+	if (object->kind == OBJECT_CM_ID && !OBJECT_AS(cm_id, object)->steps[STEP_FAILED])
+		never_fetched(d, OBJECT_AS(cm_id, object));
+}
+
+const struct kind kind_slow_cm_handler = {.event = event, .ended = ended};
