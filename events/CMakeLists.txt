@@ -3,5 +3,6 @@ add_library(rt_events STATIC
   ctf.c
   events.c
   names.c
+  shm.c
 )
 set_target_properties(rt_events PROPERTIES C_VISIBILITY_PRESET hidden)

@@ -48,6 +48,11 @@ enum event_id {
 };
 /* clang-format on */
 
+static inline bool event_is_recorders(enum event_id id)
+{
+	return id >= EV_recording_start && id <= EV_lost;
+}
+
 /* The layout of call_return and of every verbs object's destruction. */
 typedef struct ev_call_return ev_object_call;
 
@@ -116,6 +121,15 @@ static inline size_t event_tail_count(const struct event_desc *desc, const void 
 static inline size_t event_size(const struct event_desc *desc, const void *data)
 {
 	return desc->size + event_tail_count(desc, data) * desc->tail;
+}
+
+/* Fills a string tail and gives its length. */
+static inline uint16_t put_string(char *tail, const char *text)
+{
+	size_t length = strnlen(text, EVENT_MAX_TAIL);
+
+	memcpy(tail, text, length);
+	return length;
 }
 
 struct event_sge {

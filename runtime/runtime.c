@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Starting up at the first RDMA call, and again in a forked child. */
+#include "runtime/runtime.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "runtime/emit.h"
+#include "runtime/lane.h"
+#include "runtime/lttng.h"
+#include "runtime/process.h"
+#include "runtime/shared.h"
+
+struct runtime runtime;
+__thread struct thread thread;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int cancel_state;
+
+void runtime_lock(void)
+{
+	if (thread.lock_depth++)
+		return;
+	pthread_mutex_lock(&lock);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+}
+
+void runtime_unlock(void)
+{
+	int state = cancel_state;
+
+	if (--thread.lock_depth)
+		return;
+	pthread_mutex_unlock(&lock);
+	pthread_setcancelstate(state, NULL);
+}
+
+uint32_t thread_id(void)
+{
+	if (unlikely(!thread.tid))
+		thread.tid = gettid();
+	return thread.tid;
+}
+
+/* At load, as the program may clear its environment; or sooner, if another constructor calls us. */
+__attribute__((constructor)) static void read_environment(void)
+{
+	const char *text = secure_getenv(RUN_VARIABLE);
+	int saved_errno = errno;
+
+	if (runtime.run.classes)
+		return;
+	if (!text || !run_parse(&runtime.run, text)) {
+		text = secure_getenv("RDMATRACE_ALL_POLLS");
+		runtime.run = (struct run){
+			.classes = CLASS_ALL,
+			.options = text && !strcmp(text, "1") ? OPTION_ALL_POLLS : 0,
+		};
+	}
+	errno = saved_errno;
+}
+
+static void before_fork(void)
+{
+	int saved_errno = errno;
+
+	runtime_lock();
+	/* The program's own fork handlers may make RDMA calls before ours has run in the child. */
+	thread.forking = true;
+	thread.end = thread.pos;
+	lttng_before_fork();
+	errno = saved_errno;
+}
+
+static void after_fork(void)
+{
+	int saved_errno = errno;
+
+	lttng_after_fork();
+	thread.forking = false;
+	runtime_unlock();
+	errno = saved_errno;
+}
+
+/* Most children only exec, so this one lets go of its parent's trace and leaves the rest for later. */
+static void after_fork_in_child(void)
+{
+	thread.tid = 0;
+	lane_forget();
+	shared_detach();
+	runtime.started = false;
+	runtime.busy = true;
+	after_fork();
+}
+
+static void emit_idle(void *arg, uint64_t time, enum event_id id, const void *data)
+{
+	emit(id, data);
+}
+
+/* Registered after LTTng-UST was loaded, so it runs before that library's destructor. */
+static void at_exit(void)
+{
+	runtime_lock();
+	if (!runtime.started)
+		lttng_exit_in_child();
+	else if (runtime.shm && !READ_ONCE(runtime.recorded))
+		shm_idle_queues(runtime.shm, 0, emit_idle, NULL);
+	runtime_unlock();
+}
+
+static uint32_t new_token(void)
+{
+	uint32_t token = monotonic_ns();
+
+	/* Should this fail, the clock's bits serve. */
+	(void)!getrandom(&token, sizeof(token), GRND_NONBLOCK);
+	return token ? token : 1;
+}
+
+static void start_locked(void)
+{
+	uint32_t parent_pid = runtime.pid, parent_proc = runtime.proc;
+
+	if (!parent_proc) {
+		pthread_atfork(before_fork, after_fork, after_fork_in_child);
+		atexit(at_exit);
+	}
+	runtime.pid = getpid();
+	runtime.proc = new_token();
+	shared_open();
+	lttng_start();
+	process_announce(parent_proc ? parent_pid : getppid(), parent_proc);
+	WRITE_ONCE(runtime.busy, runtime.recorded);
+	STORE_RELEASE(runtime.started, true);
+}
+
+void runtime_start_slow(void)
+{
+	int saved_errno = errno, state;
+
+	if (thread.starting || thread.forking)
+		return;
+	thread.starting = true;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	runtime_lock();
+	read_environment();
+	runtime_unlock();
+	/* Not under our lock: a thread inside dlopen may be making its first RDMA call too. */
+	if (!(runtime.run.options & OPTION_LANE_ONLY))
+		lttng_load();
+	runtime_lock();
+	if (!runtime.started)
+		start_locked();
+	runtime_unlock();
+	thread.starting = false;
+	pthread_setcancelstate(state, NULL);
+	errno = saved_errno;
+}

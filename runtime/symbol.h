@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* Exporting a wrapper under upstream's symbol version, and finding the function that it wraps. */
+#ifndef RUNTIME_SYMBOL_H
+#define RUNTIME_SYMBOL_H
+
+#include <stdbool.h>
+
+#include "events/shm.h"
+
+struct symbol {
+	const char *name;
+	/* "@@VERSION" or "@VERSION", as exported. */
+	const char *version;
+	void *wrapper;
+	void *real;
+	bool returns_pointer;
+};
+
+/*
+ * Defines the wrapper of `name`; its body follows. Give a function that some supported release or
+ * installation lacks a single @, so that a lookup without a version does not find ours in its place.
+ */
+#define WRAP(type, name, version, params) \
+	__attribute__((visibility("default"))) type wrap_##name params; \
+	__asm__(".symver wrap_" #name "," #name version); \
+	static struct symbol symbol_##name = {#name, version, (void *)wrap_##name, NULL, \
+					      sizeof(type) == sizeof(void *)}; \
+	static struct symbol *const listed_##name \
+		__attribute__((used, section("rdmatrace_symbols"))) = &symbol_##name; \
+	type wrap_##name params
+
+#define REAL(name) ((__typeof__(wrap_##name) *)symbol_real(&symbol_##name))
+
+/* A library function that we call but do not wrap. NULL if this release lacks it. */
+#define UNWRAPPED(name, version) \
+	({ \
+		static struct symbol symbol = {#name, "@" version}; \
+		(__typeof__(name) *)symbol_find(&symbol); \
+	})
+
+/* The next definition after ours, in any loaded object, which then stays loaded. Or NULL. */
+void *symbol_find(struct symbol *symbol);
+/* The same, but never NULL: what no library defines fails with ENOSYS. */
+void *symbol_real(struct symbol *symbol);
+/* Our wrapper of this name, or NULL. Calls no libc function. */
+struct symbol *symbol_named(const char *name);
+/* The next definition of a libc function. Takes no lock and calls no libc function. */
+void *symbol_in_libc(void **cache, const char *name);
+
+#define LIBC(name) \
+	({ \
+		static void *cache; \
+		(__typeof__(name) *)symbol_in_libc(&cache, #name); \
+	})
+
+#endif
