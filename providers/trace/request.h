@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* Recording one send request, for the classic and the extended API alike. */
+#ifndef PROVIDERS_TRACE_REQUEST_H
+#define PROVIDERS_TRACE_REQUEST_H
+
+#include "providers/trace/shim.h"
+
+#define always_inline inline __attribute__((always_inline))
+
+/* Newer than the oldest headers that we build with. */
+#define WR_FLUSH 14
+#define WR_ATOMIC_WRITE 15
+
+static always_inline unsigned int sges_to_read(struct queue_limits limits,
+					       const struct ibv_sge *list, int num_sge)
+{
+	if (unlikely((unsigned int)num_sge > limits.max_sge))
+		num_sge = num_sge < 0 ? 0 : limits.max_sge;
+	return likely(list) ? num_sge : 0;
+}
+
+/* Field by field: the program has just stored them so, and a wider load would have to wait. */
+static always_inline void put_sges(char *tail, const struct ibv_sge *list, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		const volatile struct ibv_sge *sge = &list[i];
+
+		sge_put(tail, count, i, (struct event_sge){sge->addr, sge->length, sge->lkey});
+	}
+}
+
+/* The request's unions hold whatever was there before, so only what the opcode uses is read. */
+static always_inline void describe_send(struct ev_post_send *event, const struct qp *qp,
+					const struct ibv_send_wr *wr, unsigned int sges,
+					uint64_t caller)
+{
+	const unsigned int rdma = 1 << IBV_WR_RDMA_WRITE | 1 << IBV_WR_RDMA_WRITE_WITH_IMM |
+				  1 << IBV_WR_RDMA_READ | 1 << WR_FLUSH | 1 << WR_ATOMIC_WRITE;
+	const unsigned int atomic =
+		1 << IBV_WR_ATOMIC_CMP_AND_SWP | 1 << IBV_WR_ATOMIC_FETCH_AND_ADD;
+	const unsigned int invalidate = 1 << IBV_WR_LOCAL_INV | 1 << IBV_WR_SEND_WITH_INV;
+	unsigned int opcode = wr->opcode, kind = 1U << opcode % 32;
+	uint64_t remote_addr = 0;
+	uint32_t rkey = 0;
+
+	if (likely(kind & rdma)) {
+		remote_addr = wr->wr.rdma.remote_addr;
+		rkey = wr->wr.rdma.rkey;
+	} else if (unlikely(kind & atomic)) {
+		remote_addr = wr->wr.atomic.remote_addr;
+		rkey = wr->wr.atomic.rkey;
+	} else if (unlikely(kind & invalidate)) {
+		rkey = wr->invalidate_rkey;
+	}
+	event->qp_id = qp->recv.object.id;
+	event->wr_id = wr->wr_id;
+	event->opcode = opcode;
+	event->send_flags = wr->send_flags;
+	event->remote_addr = remote_addr;
+	event->rkey = rkey;
+	event->caller = caller;
+	event->num_sge = sges;
+	put_sges(event->sge, wr->sg_list, sges);
+}
+
+static always_inline bool has_details(const struct qp *qp, const struct ibv_send_wr *wr)
+{
+	return qp->type == IBV_QPT_UD || qp->type == IBV_QPT_XRC_SEND ||
+	       wr->opcode == IBV_WR_BIND_MW;
+}
+
+void emit_send(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t caller);
+void emit_send_details(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t stamp);
+
+static always_inline bool write_send(const struct qp *qp, const struct ibv_send_wr *wr,
+				     unsigned int sges, uint64_t caller, uint64_t stamp)
+{
+	size_t size = sizeof(struct ev_post_send) + (size_t)sges * TAIL_SGES;
+	struct ev_post_send *event = lane_reserve(stamp, EV_post_send, size);
+
+	if (unlikely(!event))
+		return false;
+	describe_send(event, qp, wr, sges, caller);
+	lane_commit(event, size);
+	return true;
+}
+
+static always_inline void record_send(const struct qp *qp, const struct ibv_send_wr *wr,
+				      uint64_t caller, uint64_t stamp)
+{
+	unsigned int sges = sges_to_read(qp->send_limits, wr->sg_list, wr->num_sge);
+
+	/* The constant lets the compiler lay out the usual request without a loop. */
+	if (unlikely(!(likely(sges == 1) ? write_send(qp, wr, 1, caller, stamp)
+					 : write_send(qp, wr, sges, caller, stamp))))
+		emit_send(qp, wr, caller);
+	if (unlikely(has_details(qp, wr)))
+		emit_send_details(qp, wr, stamp);
+}
+
+/* Takes back the last `refused` of the `posted` requests just recorded. Keeps errno. */
+void record_refusal(uint32_t queue_id, uint8_t queue, uint32_t posted, uint32_t refused,
+		    uint64_t wr_id, int num_sge, int status);
+
+#endif
