@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+target_sources(rt_preload PRIVATE
+  port.c
+  umad.c
+)
