@@ -25,12 +25,16 @@ target_link_libraries(rt_views PUBLIC rt_diagnose PkgConfig::JSONC)
 add_executable(rdmatrace
   export.c
   main.c
+  record.c
+  record_destination.c
+  record_summary.c
   report.c
   show.c
   stat.c
 )
 target_compile_definitions(rdmatrace PRIVATE RDMATRACE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rdmatrace PRIVATE
+  rt_recorder
   rt_views
 )
 install(TARGETS rdmatrace)

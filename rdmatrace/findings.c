@@ -8,7 +8,6 @@
 #include "reader/text.h"
 
 #define WIDTH 100
-#define HEADLINES 3
 
 static const char *plural(uint64_t count, const char *ending)
 {
@@ -153,33 +152,4 @@ json_object *findings_to_json(const struct report *report)
 	json_put_text(document, "first_to_fail",
 		      report->first_failure ? report->first_failure->who : NULL);
 	return document;
-}
-
-void findings_headline(const char *path, unsigned int budget_ms)
-{
-	struct trace *trace = cli_open((char *[]){(char *)path, NULL});
-	struct report *report;
-	unsigned int serious;
-
-	if (!trace)
-		return;
-	report = diagnose_trace(trace, trace_next, budget_ms);
-	serious = report->counts[SEVERITY_ERROR] + report->counts[SEVERITY_WARNING];
-	for (unsigned int i = 0; i < MIN(serious, HEADLINES); i++) {
-		const struct finding *finding = report->findings->pdata[i];
-
-		cli_message("%s: %s: %s", severity_name(finding->severity), finding->kind,
-			    finding->summary);
-	}
-	if (report->partial)
-		cli_message("only the first %.0f%% of the trace was checked; for all of it, run "
-			    "`rdmatrace report %s`",
-			    100 * trace_progress(trace), path);
-	else if (serious > HEADLINES)
-		cli_message("for %u more, and what to change, run `rdmatrace report %s`",
-			    serious - HEADLINES, path);
-	else if (serious)
-		cli_message("for the evidence and what to change, run `rdmatrace report %s`", path);
-	report_free(report);
-	trace_close(trace);
 }

@@ -16,6 +16,7 @@ struct command {
 };
 
 static const struct command commands[] = {
+	{"record", cmd_record, "Run a command and trace it", .launches = true},
 	{"show", cmd_show, "Print the events, in the kernel's text format"},
 	{"stat", cmd_stat, "Print counts, rates and histograms"},
 	{"export", cmd_export, "Write a timeline for Perfetto"},

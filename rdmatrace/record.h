@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* The parts of `rdmatrace record`. */
+#ifndef RDMATRACE_RECORD_H
+#define RDMATRACE_RECORD_H
+
+#include <sys/types.h>
+
+#include "recorder/recorder.h"
+
+/* The folder that a recording goes in. */
+typedef struct {
+	/* What the user gave, or the default. Under a job launcher, every rank shares it. */
+	char *shown;
+	/* This recording's own folder. */
+	char *absolute;
+	/* It was there before, empty, with this mode; or 0. */
+	mode_t old_mode;
+} Destination;
+
+/* Never a folder that holds anything. `output` is NULL for the default. */
+bool destination_make(Destination *destination, const char *output, GError **error);
+/* Leaves things as they were, after a start that failed. */
+void destination_unmake(const Destination *destination);
+void destination_clear(Destination *destination);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Destination, destination_clear)
+
+/* The few lines that a recording ends with. */
+void record_summarize(const Destination *destination, const struct recorder_outcome *outcome);
+
+#endif

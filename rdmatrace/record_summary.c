@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "rdmatrace/cli.h"
+#include "rdmatrace/record.h"
+#include "diagnose/diagnose.h"
+#include "reader/text.h"
+
+/* The user is waiting for their prompt. */
+#define READ_BUDGET_MS 1000
+#define HEADLINES 3
+
+static char *shell_word(const char *text)
+{
+	return text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-+:,=@")]
+		       ? g_shell_quote(text)
+		       : g_strdup(text);
+}
+
+static void tell_findings(const struct report *report, const struct trace *trace)
+{
+	unsigned int serious = report->counts[SEVERITY_ERROR] + report->counts[SEVERITY_WARNING];
+
+	for (unsigned int i = 0; i < MIN(serious, HEADLINES); i++) {
+		const struct finding *finding = report->findings->pdata[i];
+
+		cli_message("%s: %s: %s", severity_name(finding->severity), finding->kind,
+			    finding->summary);
+	}
+	if (serious > HEADLINES)
+		cli_message("and %u more", serious - HEADLINES);
+	if (report->partial)
+		cli_message("only the first %.0f%% of the trace was checked for faults",
+			    100 * trace_progress(trace));
+}
+
+static const struct event *next_noting_bypass(struct trace *trace)
+{
+	static bool told;
+	const struct event *event = trace_next(trace);
+
+	if (event && event->id == EV_bypass && event->process && !told) {
+		cli_message(
+			"pid %u called %s: traffic on queues that it drives directly does not pass "
+			"through verbs, and is not in the trace",
+			event->process->pid,
+			text_enum(NAMES_call, EVENT_DATA(event, bypass)->res.call).s);
+		told = true;
+	}
+	return event;
+}
+
+void record_summarize(const Destination *destination, const struct recorder_outcome *outcome)
+{
+	g_autofree char *path = shell_word(destination->shown);
+	struct trace *trace = NULL;
+	struct report *report = NULL;
+	uint64_t lost = outcome->lost;
+
+	if (!outcome->processes) {
+		cli_message(
+			"the trace in %s is empty: no process made an RDMA call that could be "
+			"seen. "
+			"One that is static or setuid, or is started with a cleared environment, "
+			"cannot be traced",
+			path);
+		return;
+	}
+	trace = cli_open((char *[]){destination->absolute, NULL});
+	if (trace) {
+		report = diagnose_trace(trace, next_noting_bypass, READ_BUDGET_MS);
+		lost = MAX(lost, trace_lost(trace));
+	}
+	cli_message("recorded %s events from %u process%s, %s lost, in %s",
+		    text_count(outcome->events - MIN(outcome->events, lost - outcome->lost)).s,
+		    outcome->processes, outcome->processes == 1 ? "" : "es",
+		    lost ? text_count(lost).s : "none", path);
+	if (outcome->overflowed)
+		cli_message(
+			"events came faster than they could be written; try --lossless, a larger "
+			"--buffer, or fewer --events");
+	if (trace) {
+		tell_findings(report, trace);
+		report_free(report);
+		trace_close(trace);
+	}
+	cli_message("next: rdmatrace report %s (or show, or stat)", path);
+}

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+pkg_check_modules(LTTNG_CTL REQUIRED IMPORTED_TARGET lttng-ctl)
+
+add_library(rt_recorder STATIC
+  command.c
+  daemon.c
+  drain.c
+  files.c
+  folder.c
+  keeper.c
+  listener.c
+  recorder.c
+  repair.c
+  session.c
+  stream.c
+  timebase.c
+)
+file(RELATIVE_PATH libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+target_compile_definitions(rt_recorder PRIVATE LIBDIR_FROM_BINDIR="${libdir}")
+target_link_libraries(rt_recorder PUBLIC rt_events PkgConfig::GLIB PRIVATE PkgConfig::LTTNG_CTL)

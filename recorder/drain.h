@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* Moving one process's rings into CTF streams. Nothing in the shared memory is trusted. */
+#ifndef RECORDER_DRAIN_H
+#define RECORDER_DRAIN_H
+
+#include "recorder/stream.h"
+#include "recorder/timebase.h"
+
+/* A count of events in the shared memory that is above this is a scribble. */
+#define MAX_BELIEVABLE_COUNT ((uint64_t)1 << 44)
+
+struct drain {
+	struct shm *shm;
+	uint32_t chunk_count;
+	uint32_t pid;
+	uint32_t proc;
+	struct streams *streams;
+	/* Of struct cursor, one for each ring. */
+	GArray *cursors;
+	/* Something in the shared memory made no sense, and was passed over. */
+	bool damaged;
+};
+
+void drain_init(struct drain *drain, struct shm *shm, uint32_t segments, uint32_t pid,
+		uint32_t proc, struct streams *streams);
+/* Takes what was written up to the time base's reading; or, the `last` time, all. Gives the bytes. */
+size_t drain_pass(struct drain *drain, const struct timebase *base, bool last);
+void drain_clear(struct drain *drain);
+
+#endif

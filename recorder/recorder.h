@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* One recording, from the LTTng session's start to the last packet. */
+#ifndef RECORDER_RECORDER_H
+#define RECORDER_RECORDER_H
+
+#include <glib.h>
+
+#include "events/events.h"
+
+struct recorder_settings {
+	/* An empty folder. */
+	const char *path;
+	char **argv;
+	uint32_t options;
+	uint32_t classes;
+	/* The most that one process's rings may hold. */
+	uint64_t buffer_size;
+	/* Tells the user something at once. The trace holds it too. */
+	void (*tell)(const char *message);
+};
+
+struct recorder_outcome {
+	int wait_status;
+	unsigned int processes;
+	uint64_t events;
+	/* As far as the recorder knows. Reading the trace shows any more that LTTng failed to write. */
+	uint64_t lost;
+	/* Some of that is because a buffer was full. */
+	bool overflowed;
+};
+
+/* On failure the command has not run. The error's code is the exit status, or 0 for our own. */
+bool recorder_run(const struct recorder_settings *settings, struct recorder_outcome *outcome,
+		  GError **error);
+
+#endif

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "recorder/session.h"
+
+#include <inttypes.h>
+#include <lttng/lttng.h>
+#include <sys/statvfs.h>
+#include <sys/sysinfo.h>
+
+#include "recorder/daemon.h"
+#include "recorder/error.h"
+
+#define CHANNEL "rdmatrace"
+#define SUBBUFFERS 4
+/* The largest event must fit in one. */
+#define MIN_SUBBUFFER ((uint64_t)8 << 10)
+#define CONTROL_PATH_BUFFERS ((uint64_t)32 << 20)
+#define DATA_PATH_BUFFERS ((uint64_t)256 << 20)
+/* How much a killed daemon or a full disk can take with it. */
+#define FLUSH_US 200000
+#define BLOCK_US 1000000
+
+static bool checked(int result, const char *step, GError **error)
+{
+	return result >= 0 || FAIL(error, "LTTng could not %s: %s", step, lttng_strerror(result));
+}
+
+/* Buffers are per CPU and live in /dev/shm. If they do not fit, LTTng records nothing, silently. */
+static bool size_subbuffers(const struct run *run, uint64_t *size, GError **error)
+{
+	uint64_t total =
+		run->options & OPTION_LTTNG_ONLY ? DATA_PATH_BUFFERS : CONTROL_PATH_BUFFERS;
+	uint64_t count = (uint64_t)SUBBUFFERS * get_nprocs_conf(), room = UINT64_MAX;
+	struct statvfs shm;
+
+	if (!statvfs("/dev/shm", &shm) && shm.f_blocks)
+		room = shm.f_bavail * shm.f_frsize;
+	/* Half as much again, for each buffer's own pages and for the metadata. */
+	if (room < count * MIN_SUBBUFFER * 3 / 2 + (1 << 20))
+		return FAIL(error,
+			    "/dev/shm has no room for LTTng's buffers; free some, or enlarge it");
+	/* The rest is the program's. */
+	total = MIN(total, room / 4);
+	for (*size = MIN_SUBBUFFER; 2 * *size * count <= total;)
+		*size *= 2;
+	return true;
+}
+
+static bool add_channel(struct lttng_handle *handle, const struct session *session, GError **error)
+{
+	struct lttng_channel *channel = lttng_channel_create(&handle->domain);
+
+	if (!size_subbuffers(&session->run, &channel->attr.subbuf_size, error))
+		return false;
+	g_strlcpy(channel->name, CHANNEL, sizeof(channel->name));
+	channel->attr.overwrite = 0;
+	channel->attr.num_subbuf = SUBBUFFERS;
+	channel->attr.switch_timer_interval = FLUSH_US;
+	if (session->run.options & OPTION_LOSSLESS)
+		lttng_channel_set_blocking_timeout(channel, BLOCK_US);
+	if (!checked(lttng_enable_channel(handle, channel), "make a channel", error))
+		return false;
+	/* Without a timer of its own the metadata is written last, and all depends on a clean end. */
+	channel = lttng_channel_create(&handle->domain);
+	g_strlcpy(channel->name, "metadata", sizeof(channel->name));
+	channel->attr.subbuf_size = 4096;
+	channel->attr.num_subbuf = 32;
+	channel->attr.switch_timer_interval = FLUSH_US;
+	return checked(lttng_enable_channel(handle, channel), "time the metadata", error);
+}
+
+/* Buffers are per user, so the filter is what keeps that user's other processes out. */
+static bool enable_events(struct lttng_handle *handle, const struct session *session,
+			  GError **error)
+{
+	static const char *const patterns[] = {"rdma_*", "ib_mad:*", "ib_umad:*"};
+	g_autofree char *filter = session->pid
+					  ? g_strdup_printf("pid == %d", session->pid)
+					  : g_strdup_printf("run == %" PRIu64, session->run.token);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
+		struct lttng_event *event = lttng_event_create();
+
+		g_strlcpy(event->name, patterns[i], sizeof(event->name));
+		event->type = LTTNG_EVENT_TRACEPOINT;
+		event->loglevel = -1;
+		if (!checked(lttng_enable_event_with_filter(handle, event, CHANNEL, filter),
+			     "enable the events", error))
+			return false;
+	}
+	return true;
+}
+
+/* A job's process ends with it, and so frees what it allocated. */
+bool session_start(void *arg, GError **error)
+{
+	struct lttng_domain domain = {.type = LTTNG_DOMAIN_UST, .buf_type = LTTNG_BUFFER_PER_UID};
+	const struct session *session = arg;
+	g_autofree char *name = session_name(session->run.token);
+	struct lttng_session_descriptor *descriptor =
+		session->streamed
+			? lttng_session_descriptor_network_create(name, session->output, NULL)
+			: lttng_session_descriptor_local_create(name, session->output);
+	struct lttng_handle *handle;
+	int created;
+
+	if (!descriptor)
+		return FAIL(error, "LTTng cannot write to '%s'%s", session->output,
+			    session->streamed ? "; give net://HOST[:PORT[:PORT]][/PATH]" : "");
+	created = lttng_create_session_ext(descriptor);
+	if (!checked(created == LTTNG_OK ? 0 : -created, "make a session", error))
+		return false;
+	handle = lttng_create_handle(name, &domain);
+	return add_channel(handle, session, error) && enable_events(handle, session, error) &&
+	       checked(lttng_start_tracing(name), "start", error);
+}
+
+/* lttng_destroy_session() would wait in steps of half a second. */
+bool session_finish(void *arg, GError **error)
+{
+	const struct session *session = arg;
+	g_autofree char *name = session_name(session->run.token);
+	int result = lttng_stop_tracing_no_wait(name);
+
+	if (result >= 0)
+		while ((result = lttng_data_pending(name)) > 0)
+			g_usleep(2000);
+	lttng_destroy_session_no_wait(name);
+	return checked(result, "finish the trace", error);
+}
