@@ -2,18 +2,79 @@
 #include "rdmatrace/cli.h"
 #include "rdmatrace/findings.h"
 #include "rdmatrace/json.h"
+#include "rdmatrace/page/page.h"
 
 #define EXIT_FOUND_ERROR 1
 
+static void print_report(const struct report *report, bool as_json)
+{
+	json_object *document = as_json ? findings_to_json(report) : NULL;
+
+	if (document)
+		json_print(document);
+	else
+		findings_print(report);
+	json_object_put(document);
+}
+
+/* `file` is the page's, or NULL. Returns whether there is an error among the findings. */
+static bool read_and_tell(struct trace *trace, bool as_json, FILE *file)
+{
+	struct symbols *symbols = symbols_new();
+	struct model *model = model_new();
+	struct diagnosis *diagnosis = diagnosis_new(model, symbols, trace);
+	struct page *page = file ? page_new(model) : NULL;
+	const struct report *report;
+	const struct event *event;
+	bool has_error;
+
+	while ((event = cli_next(trace)))
+		model_feed(model, event);
+	model_finish(model);
+	report = diagnosis_finish(diagnosis);
+	has_error = report->counts[SEVERITY_ERROR];
+	/* The page comes first, as a closed pipe may end the text. */
+	if (page) {
+		json_object *document = findings_to_json(report);
+
+		page_write(page, file, document, trace, symbols);
+		json_object_put(document);
+		fflush(file);
+	}
+	if (file != stdout)
+		print_report(report, as_json);
+
+	model_free(model);
+	page_free(page);
+	diagnosis_free(diagnosis);
+	symbols_free(symbols);
+	return has_error;
+}
+
+static int report_on(struct trace *trace, bool as_json, const char *html)
+{
+	FILE *file = html ? cli_create(html) : NULL;
+	bool has_error;
+
+	if (html && !file)
+		return EXIT_TROUBLE;
+	has_error = read_and_tell(trace, as_json, file);
+	if (file && !cli_close(file, html))
+		return EXIT_TROUBLE;
+	return has_error ? EXIT_FOUND_ERROR : 0;
+}
+
 int cmd_report(int argc, char **argv)
 {
+	g_autofree char *html = NULL;
 	gboolean as_json = FALSE;
 	const GOptionEntry entries[] = {
 		{"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print JSON, not text"},
+		{"html", 0, 0, G_OPTION_ARG_FILENAME, &html,
+		 "Also write a page with the findings and charts", "FILE"},
 		{},
 	};
 	GOptionContext *context = g_option_context_new("DIR...");
-	struct report *report;
 	struct trace *trace;
 	int status;
 
@@ -27,17 +88,7 @@ int cmd_report(int argc, char **argv)
 	trace = cli_open(argv + 1);
 	if (!trace)
 		return EXIT_TROUBLE;
-	report = diagnose_trace(trace, cli_next, 0);
-	if (as_json) {
-		json_object *document = findings_to_json(report);
-
-		json_print(document);
-		json_object_put(document);
-	} else {
-		findings_print(report);
-	}
-	status = report->counts[SEVERITY_ERROR] ? EXIT_FOUND_ERROR : 0;
-	report_free(report);
+	status = report_on(trace, as_json, html);
 	trace_close(trace);
 	return status;
 }

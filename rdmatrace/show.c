@@ -43,7 +43,7 @@ static const GString *prefix_of(struct show *show, const struct event *event)
 	*prefix = (struct prefix){event->host, event->process, event->thread,
 				  prefix->text ?: g_string_new(NULL)};
 	g_string_printf(prefix->text, "%*s-%-*u [%03u] ", NAME_WIDTH, name->str, THREAD_WIDTH,
-			event->thread, event->process ? event->process->pid : 0);
+			event->thread, event->process ? event->process->pid : event->thread);
 	return prefix->text;
 }
 
