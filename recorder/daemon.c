@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <lttng/lttng.h>
 #include <poll.h>
@@ -90,7 +91,35 @@ static uint64_t start_time(pid_t pid)
 		       : g_ascii_strtoull(fields[19], NULL, 10);
 }
 
-/* Only ever one that a run of ours started, and noted in `folder`. */
+/*
+ * Programs that wait for a daemon sleep on a word in /dev/shm, which a daemon clears as it ends.
+ * Left set, it would make them retry only every five seconds.
+ */
+static void clear_wait_word(void)
+{
+	g_autofree char *pattern =
+		g_strdup_printf("/dev/shm/lttng-ust-wait-[0-9]%s", geteuid() ? "-[0-9]*" : "");
+	const int32_t absent = 0;
+	glob_t found = {};
+	struct stat status;
+
+	glob(pattern, 0, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		int fd = open(found.gl_pathv[i], O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+		if (fd < 0)
+			continue;
+		if (!fstat(fd, &status) && status.st_uid == geteuid())
+			(void)!write(fd, &absent, sizeof(absent));
+		close(fd);
+	}
+	globfree(&found);
+}
+
+/*
+ * Only ever one that a run of ours started, and noted in `folder`. It holds nothing more by now, so
+ * it is killed: asked to end, it would first sleep for half a second, and sometimes not end at all.
+ */
 static void stop_daemon(const char *folder)
 {
 	g_autofree char *path = g_build_filename(folder, PID_FILE, NULL), *text = NULL;
@@ -104,13 +133,12 @@ static void stop_daemon(const char *folder)
 	pid = (pid_t)g_ascii_strtoll(text, &rest, 10);
 	started = g_ascii_strtoull(rest, NULL, 10);
 	/* Its consumers share its process group. Those of a daemon that has died end by themselves. */
-	if (pid > 1 && started && start_time(pid) == started) {
-		kill(pid, SIGTERM);
-		kill(-pid, SIGCONT);
+	if (pid > 1 && started && start_time(pid) == started && !kill(-pid, SIGKILL)) {
 		while (start_time(pid) == started && g_get_monotonic_time() < deadline)
 			g_usleep(POLL_US);
-		kill(-pid, SIGKILL);
-		waitpid(pid, NULL, 0);
+		while (waitpid(-pid, NULL, 0) > 0)
+			;
+		clear_wait_word();
 	}
 	unlink(path);
 }

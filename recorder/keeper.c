@@ -36,6 +36,8 @@ static void stand_apart(int socket)
 
 	setsid();
 	prctl(PR_SET_NAME, "rdmatrace-keep");
+	/* So that the daemon's own children can be waited for when it is stopped. */
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	signal(SIGCHLD, SIG_DFL);
@@ -70,9 +72,9 @@ static void keep(struct session session, const char *lane)
 			  started ? &error : NULL);
 	daemon_release(&daemon, !daemon_stalled(error));
 	if (!session.streamed)
-		discarded = session_repair(session.output, session.clock_offset);
+		discarded = session_repair(session.output, session.clock_offset, !error);
 	if (!asked && lane)
-		session_repair(lane, session.clock_offset);
+		session_repair(lane, session.clock_offset, false);
 	send_answer(error, "", discarded);
 }
 

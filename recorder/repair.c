@@ -8,80 +8,114 @@
 #include "recorder/files.h"
 #include "recorder/session.h"
 
+#define METADATA_MAGIC 0x75d11d57
 #define OFFSET_KEY "\n\toffset = "
+
+/* LTTng cuts the metadata's text into packets wherever one is full. Sizes are in bits. */
+struct metadata_packet {
+	uint32_t magic;
+	uint8_t uuid[16];
+	uint32_t checksum;
+	uint32_t content_bits;
+	uint32_t packet_bits;
+	uint8_t schemes_and_version[5];
+} PACKED;
 
 struct repair {
 	uint64_t clock_offset;
+	bool ended_well;
 	uint64_t discarded;
-	/* Traces whose metadata never reached the disk. One would make a viewer refuse all the rest. */
-	GPtrArray *unreadable;
 };
 
-/*
- * LTTng measures the clock's offset for itself, and so differs from us by some nanoseconds. The
- * text lies in packets, so it is overwritten in place, with leading spaces if ours is shorter.
- */
-static bool set_clock_offset(int fd, uint64_t offset)
+/* Gives the text, and the place in the file of each of its characters. */
+static void unpack(const char *file, size_t size, GString *text, GArray *places)
 {
-	char head[4096] = "", *digits;
-	ssize_t size = pread(fd, head, sizeof(head) - 1, 0);
+	struct metadata_packet packet;
+
+	for (size_t at = 0; at + sizeof(packet) <= size; at += packet.packet_bits / 8) {
+		memcpy(&packet, file + at, sizeof(packet));
+		if (packet.magic != METADATA_MAGIC || packet.packet_bits / 8 < sizeof(packet) ||
+		    packet.content_bits > packet.packet_bits || packet.packet_bits / 8 > size - at)
+			return;
+		for (uint32_t i = at + sizeof(packet); i < at + packet.content_bits / 8; i++) {
+			g_string_append_c(text, file[i]);
+			g_array_append_val(places, i);
+		}
+	}
+}
+
+/* LTTng measures the clock's offset for itself, and so differs from us by some nanoseconds. */
+static void set_clock_offset(int fd, const char *text, const GArray *places, uint64_t offset)
+{
+	const char *digits = strstr(text, OFFSET_KEY);
 	g_autofree char *ours = NULL;
 	int width;
 
-	digits = size > 0 ? memmem(head, size, OFFSET_KEY, strlen(OFFSET_KEY)) : NULL;
 	if (!digits)
-		return false;
+		return;
 	digits += strlen(OFFSET_KEY);
 	width = (int)strspn(digits, "-0123456789");
 	ours = g_strdup_printf("%*" PRIu64, width, offset);
-	if (strlen(ours) == width)
-		(void)!pwrite(fd, ours, width, digits - head);
-	return true;
+	for (int i = 0; i < width && strlen(ours) == width; i++)
+		(void)!pwrite(fd, &ours[i], 1, g_array_index(places, uint32_t, digits - text + i));
+}
+
+static bool describes_every_event(const char *text)
+{
+	int events = 0;
+
+	for (const char *at = text; (at = strstr(at, "\nevent {")); at++)
+		events++;
+	return events >= EVENT_COUNT && g_str_has_suffix(text, "\n};\n\n");
+}
+
+static void repair_metadata(const struct repair *repair, const char *path, int fd)
+{
+	g_autoptr(GArray) places = g_array_new(false, false, sizeof(uint32_t));
+	g_autoptr(GString) text = g_string_new("");
+	g_autofree char *file = NULL, *aside = g_strconcat(path, ".incomplete", NULL);
+	size_t size;
+
+	/* The lane's own is plain text. */
+	if (!g_file_get_contents(path, &file, &size, NULL) || g_str_has_prefix(file, "/* CTF"))
+		return;
+	unpack(file, size, text, places);
+	set_clock_offset(fd, text->str, places, repair->clock_offset);
+	/* One trace that cannot be read makes a viewer refuse all the rest. */
+	if (!text->len || (!repair->ended_well && !describes_every_event(text->str)))
+		rename(path, aside);
 }
 
 static void repair_file(const char *path, const struct stat *status, void *arg)
 {
 	struct repair *repair = arg;
+	struct ctf_extent extent;
 	int fd;
 
-	if (S_ISDIR(status->st_mode) || S_ISREG(status->st_mode))
-		chmod(path, status->st_mode & S_IRWXU);
-	if (!S_ISREG(status->st_mode))
-		return;
+	if (S_ISDIR(status->st_mode) && rmdir(path))
+		chmod(path, S_IRWXU);
 	/* The indexes only save a viewer some seeking, and would disagree with a stream that is cut. */
-	if (g_str_has_suffix(path, ".idx")) {
-		unlink(path);
+	if (!S_ISREG(status->st_mode) || (g_str_has_suffix(path, ".idx") && !unlink(path)))
 		return;
-	}
 	fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
 	if (fd < 0)
 		return;
-	if (!g_str_has_suffix(path, "/metadata")) {
-		struct ctf_extent extent = ctf_measure_stream(fd);
-
+	fchmod(fd, S_IRUSR | S_IWUSR);
+	if (g_str_has_suffix(path, "/metadata")) {
+		repair_metadata(repair, path, fd);
+	} else if (!strstr(strrchr(path, '/'), "metadata")) {
+		extent = ctf_measure_stream(fd);
 		repair->discarded += extent.discarded;
 		if (extent.whole < extent.size)
 			(void)!ftruncate(fd, extent.whole);
-	} else if (!set_clock_offset(fd, repair->clock_offset)) {
-		g_ptr_array_add(repair->unreadable, g_path_get_dirname(path));
 	}
 	close(fd);
 }
 
-static void remove_if_empty(const char *path, const struct stat *status, void *unused)
+uint64_t session_repair(const char *path, uint64_t clock_offset, bool ended_well)
 {
-	if (S_ISDIR(status->st_mode))
-		rmdir(path);
-}
-
-uint64_t session_repair(const char *path, uint64_t clock_offset)
-{
-	g_autoptr(GPtrArray) unreadable = g_ptr_array_new_with_free_func(g_free);
-	struct repair repair = {clock_offset, 0, unreadable};
+	struct repair repair = {clock_offset, ended_well};
 
 	tree_walk(path, repair_file, &repair);
-	for (unsigned int i = 0; i < unreadable->len; i++)
-		tree_remove(unreadable->pdata[i]);
-	tree_walk(path, remove_if_empty, NULL);
 	return repair.discarded;
 }

@@ -25,6 +25,6 @@ bool session_finish(void *session, GError **error);
  * and on the lane's clock offset, so that any viewer merges the two in order. Gives the number of
  * events that LTTng says it discarded.
  */
-uint64_t session_repair(const char *path, uint64_t clock_offset);
+uint64_t session_repair(const char *path, uint64_t clock_offset, bool ended_well);
 
 #endif
