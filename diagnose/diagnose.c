@@ -168,6 +168,9 @@ static void on_resetting(void *context, struct qp *qp)
 	incidents_judge(d, true);
 	incident_from_end(d, qp);
 	kind_send_queue_full.ended(d, &qp->object);
+	/* The peer may yet poll the error that explains this end's flushes. */
+	if (qp->peer && !notes_of(d, &qp->peer->object)->provisional)
+		notes_of(d, &qp->peer->object)->provisional = notes_of(d, &qp->object)->provisional;
 	*notes_of(d, &qp->object) = (struct notes){};
 }
 

@@ -55,6 +55,7 @@ static bool explain_by_receive(struct diagnosis *d, struct incident *incident)
 {
 	struct qp *peer = incident->qp->peer;
 	struct incident *theirs = peer ? notes_of(d, &peer->object)->incident : NULL;
+	struct incident unpolled = {.qp = peer, .status = STATUS_NONE};
 	struct access access = {};
 	struct draft *draft;
 
@@ -62,9 +63,8 @@ static bool explain_by_receive(struct diagnosis *d, struct incident *incident)
 	    (!judge_sges(&access, peer, incident->partner, incident->time) &&
 	     access.fault != ACCESS_GONE_IN_FLIGHT))
 		return false;
-	if (!theirs)
-		theirs = &(struct incident){
-			.qp = peer, .proc = peer->object.owner, .status = STATUS_NONE};
+	unpolled.proc = peer->object.owner;
+	theirs = theirs ?: &unpolled;
 	draft = access_tell(d, NAME, theirs, &access);
 	if (draft)
 		evidence(draft, "The sender saw it as %s, on %s in %s.",

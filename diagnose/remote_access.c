@@ -104,7 +104,8 @@ static void tell_candidates(struct diagnosis *d, struct incident *incident,
 
 static bool find_fault(struct diagnosis *d, struct incident *incident)
 {
-	const struct qp *peer = incident->qp->peer;
+	/* The responder may have been reset since, and be nobody's peer. */
+	const struct qp *peer = incident->target;
 	struct access doubt = {};
 
 	for_each_suspect(request, incident) {

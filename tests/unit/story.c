@@ -82,7 +82,8 @@ void story_qp(uint32_t id, uint32_t qp_num, uint32_t srq_id)
 {
 	TELL(qp_create, .qp_id = id, .qp_num = qp_num, .qp_type = IBV_QPT_RC, .pd_id = PD,
 	     .send_cq_id = CQ, .recv_cq_id = CQ, .srq_id = srq_id, .max_send_wr = 64,
-	     .max_recv_wr = 64, .max_send_sge = 1, .max_recv_sge = 1, .res.call = CALL_ibv_create_qp);
+	     .max_recv_wr = 64, .max_send_sge = 1, .max_recv_sge = 1,
+	     .res.call = CALL_ibv_create_qp);
 }
 
 void story_mr(uint32_t id, uint32_t key, uint64_t caller)

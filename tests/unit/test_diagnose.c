@@ -258,7 +258,8 @@ static void add_nonsense(GRand *random)
 		int64_t value = g_rand_int_range(random, 0, 14);
 
 		if (!strcmp(field->name, "rc"))
-			value = g_rand_int_range(random, 0, 4) ? 0 : -g_rand_int_range(random, 0, 24);
+			value = g_rand_int_range(random, 0, 4) ? 0
+							       : -g_rand_int_range(random, 0, 24);
 		else if (!strcmp(field->name, "qp_num") || !strcmp(field->name, "dest_qp_num"))
 			value = QP_NUM;
 		else if (!strcmp(field->name, "format"))
