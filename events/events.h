@@ -112,10 +112,11 @@ uint64_t field_value(const struct field_desc *field, const void *at);
 
 static inline size_t event_tail_count(const struct event_desc *desc, const void *data)
 {
-	uint16_t count;
+	uint16_t count = 0;
 
-	memcpy(&count, (const char *)data + desc->size - sizeof(count), sizeof(count));
-	return desc->tail ? count : 0;
+	if (desc->tail)
+		memcpy(&count, (const char *)data + desc->size - sizeof(count), sizeof(count));
+	return count;
 }
 
 static inline size_t event_size(const struct event_desc *desc, const void *data)
