@@ -2,6 +2,7 @@
 import pytest
 
 from harness.guest import Guest
+from harness.workloads import recorder_of_workloads
 
 
 def pytest_addoption(parser):
@@ -27,3 +28,9 @@ def guest(share):
     """The stock 6.1 guest, booted once. Leave it as you found it."""
     with Guest(share) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def recorded(guest, tmp_path_factory):
+    """A function from a workload's name to its Recording, which is made on first use."""
+    return recorder_of_workloads(guest, tmp_path_factory.mktemp("workloads"))
