@@ -11,6 +11,7 @@
 /* The last stands for all higher ones. */
 #define OPCODES 17
 #define CM_EVENTS 32
+#define POLLERS 64
 
 enum row_kind {
 	ROW_QP,
@@ -128,6 +129,8 @@ struct stats {
 	GPtrArray *procs;
 	unsigned int row_count[ROW_KINDS];
 	uint64_t first, last;
+	/* By a hash of the thread, the CQ that it polled last. */
+	struct cq_row *polling[POLLERS];
 };
 
 static inline void timing_add(struct timing *timing, uint64_t ns)

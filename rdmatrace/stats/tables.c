@@ -275,7 +275,7 @@ static bool is_used(const struct column *column, const GArray *rows)
 		g_autofree char *text =
 			cell_text(column, g_array_index(rows, struct weighed, i).row);
 
-		if (*text && strcmp(text, "0") != 0)
+		if (*text && strcmp(text, "0") != 0 && strcmp(text, "0 B") != 0)
 			return true;
 	}
 	return false;

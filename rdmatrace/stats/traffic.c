@@ -188,10 +188,15 @@ static void count_cq_event(struct cq_row *row, const struct event *event)
 
 void traffic_event(struct stats *stats, const struct event *event, struct object *object)
 {
+	struct cq_row **polling = &stats->polling[event->thread % POLLERS];
 	struct queue_row *row = object->data[stats->slot];
 
 	if (object->kind == OBJECT_CQ && stats->chosen) {
-		count_cq_event(row_of(stats, object, ROW_CQ), event);
+		*polling = row_of(stats, object, ROW_CQ);
+		count_cq_event(*polling, event);
+	} else if (event->id == EV_cq_wait && stats->chosen) {
+		if (*polling && (*polling)->batch_thread == event->thread)
+			end_classic_batch(*polling, 0, event->time);
 	} else if (event->id == EV_post_refused && row && object->kind != OBJECT_CQ) {
 		const struct queue *queue =
 			object_queue(object, EVENT_DATA(event, post_refused)->queue == QUEUE_SEND);
