@@ -37,6 +37,11 @@ struct ctf_event {
 	struct event_origin origin;
 } PACKED;
 
+static inline uint64_t ctf_event_time(const struct ctf_event *event, uint64_t previous)
+{
+	return previous + (uint32_t)(event->time - (uint32_t)previous);
+}
+
 struct ctf_identity {
 	char uuid[CTF_UUID_TEXT];
 	/* Names the clock, as in LTTng's traces. */

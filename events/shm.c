@@ -112,6 +112,23 @@ void shm_replay(const struct shm *shm, uint64_t until, shm_event_fn *fn, void *a
 	free(kept);
 }
 
+void shm_visit(const struct shm *shm, bool (*wanted)(enum event_id id), shm_event_fn *fn, void *arg)
+{
+	char data[EVENT_MAX_SIZE];
+
+	for (uint32_t i = 1, slots = slots_in_use(shm); i < slots; i = next_slot(shm, i)) {
+		struct kept kept = {READ_ONCE(shm->slots[i].time), i};
+		int id;
+
+		if (READ_ONCE(shm->slots[i].use) != SLOT_EVENT ||
+		    !wanted(READ_ONCE(shm->slots[i].id)))
+			continue;
+		id = copy_kept(shm, &kept, data);
+		if (id >= 0 && wanted(id))
+			fn(arg, kept.time, id, data);
+	}
+}
+
 void shm_idle_queues(const struct shm *shm, uint64_t time, shm_event_fn *fn, void *arg)
 {
 	for (uint32_t i = 1, slots = slots_in_use(shm); i < slots; i = next_slot(shm, i)) {

@@ -169,6 +169,9 @@ typedef void shm_event_fn(void *arg, uint64_t time, enum event_id id, const void
  * nothing if there are none. The process may be changing the table meanwhile.
  */
 void shm_replay(const struct shm *shm, uint64_t until, shm_event_fn *fn, void *arg);
+/* Gives the kept events that are `wanted`, in no order. */
+void shm_visit(const struct shm *shm, bool (*wanted)(enum event_id id), shm_event_fn *fn,
+	       void *arg);
 /* Gives a cq_idle, at `time`, for each CQ with empty polls that no event has carried. */
 void shm_idle_queues(const struct shm *shm, uint64_t time, shm_event_fn *fn, void *arg);
 

@@ -30,6 +30,7 @@ add_executable(rdmatrace
   record_summary.c
   report.c
   show.c
+  snapshot.c
   stat.c
 )
 target_compile_definitions(rdmatrace PRIVATE RDMATRACE_VERSION="${PROJECT_VERSION}")

@@ -2,25 +2,8 @@
 #include "rdmatrace/failure.h"
 
 #include <errno.h>
-#include <infiniband/verbs.h>
-#include <rdma/rdma_cma.h>
 
-static bool async_event_is_error(unsigned int type)
-{
-	return type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_QP_FATAL ||
-	       type == IBV_EVENT_QP_REQ_ERR || type == IBV_EVENT_QP_ACCESS_ERR ||
-	       type == IBV_EVENT_PATH_MIG_ERR || type == IBV_EVENT_DEVICE_FATAL ||
-	       type == IBV_EVENT_PORT_ERR || type == IBV_EVENT_SRQ_ERR ||
-	       type == IBV_EVENT_WQ_FATAL;
-}
-
-static bool cm_event_is_error(unsigned int type)
-{
-	return type == RDMA_CM_EVENT_ADDR_ERROR || type == RDMA_CM_EVENT_ROUTE_ERROR ||
-	       type == RDMA_CM_EVENT_CONNECT_ERROR || type == RDMA_CM_EVENT_UNREACHABLE ||
-	       type == RDMA_CM_EVENT_REJECTED || type == RDMA_CM_EVENT_DEVICE_REMOVAL ||
-	       type == RDMA_CM_EVENT_MULTICAST_ERROR;
-}
+#include "events/trouble.h"
 
 static bool call_fetches(unsigned int call)
 {

@@ -21,6 +21,7 @@ static const struct command commands[] = {
 	{"stat", cmd_stat, "Print counts, rates and histograms"},
 	{"export", cmd_export, "Write a timeline for Perfetto"},
 	{"report", cmd_report, "Say what went wrong, why, and what to change"},
+	{"snapshot", cmd_snapshot, "Make a running flight recorder save its window"},
 	{},
 };
 

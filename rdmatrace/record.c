@@ -12,11 +12,21 @@
 #include "recorder/files.h"
 
 #define DEFAULT_BUFFER ((uint64_t)256 << 20)
+#define DEFAULT_FLIGHT "64M"
+#define DEFAULT_STALL_S 30
+#define MIN_FLIGHT ((uint64_t)16 << 10)
+#define MIN_MAX_SIZE ((uint64_t)16 << 20)
+#define MAX_SIZE ((uint64_t)1 << 50)
 
 struct arguments {
 	char *output;
 	char *events;
 	char *buffer;
+	char *flight;
+	char *max_size;
+	char *relay;
+	double stall;
+	int pid;
 	gboolean lossless;
 	gboolean lttng_only;
 	gboolean all_polls;
@@ -69,19 +79,68 @@ static bool parse_classes(const char *text, uint32_t *classes, GError **error)
 	return true;
 }
 
+/* A window and a cap need every event in the recorder's hands; a relay and --pid, in LTTng's. */
+static bool choose_way(const struct arguments *given, uint32_t *options, GError **error)
+{
+	const char *by_lane = given->flight ? "--flight" : given->max_size ? "--max-size" : NULL;
+	const char *by_lttng = given->relay	   ? "--relay"
+			       : given->pid	   ? "--pid"
+			       : given->lttng_only ? "--lttng-only"
+						   : NULL;
+
+	if (given->flight && given->max_size)
+		return FAIL(error, "--flight and --max-size do not go together; choose one");
+	if (by_lane && by_lttng)
+		return FAIL(error,
+			    "%s and %s do not go together; choose one, or make an LTTng "
+			    "session by hand as librdmatrace(7) shows",
+			    by_lane, by_lttng);
+	if (given->pid && (given->lossless || given->all_polls))
+		return FAIL(error, "--lossless and --all-polls cannot be turned on in a running "
+				   "process; leave them out with --pid");
+	*options = (by_lane ? OPTION_LANE_ONLY : 0) | (by_lttng ? OPTION_LTTNG_ONLY : 0) |
+		   (given->lossless ? OPTION_LOSSLESS : 0) |
+		   (given->all_polls ? OPTION_ALL_POLLS : 0);
+	return true;
+}
+
 static bool settle(const struct arguments *given, struct recorder_settings *settings,
 		   GError **error)
 {
-	settings->options = (given->lossless ? OPTION_LOSSLESS : 0) |
-			    (given->lttng_only ? OPTION_LTTNG_ONLY : 0) |
-			    (given->all_polls ? OPTION_ALL_POLLS : 0);
-	settings->buffer_size = DEFAULT_BUFFER;
-	if (!*settings->argv)
+	if (!*settings->argv && !given->pid)
 		return FAIL(error,
 			    "no command given; try `rdmatrace record -- PROGRAM [ARGUMENT]...`");
-	return parse_classes(given->events, &settings->classes, error) &&
+	if (given->pid < 0 || (given->pid && *settings->argv))
+		return FAIL(error, "--pid takes the number of a running process, and no command");
+	if (!(given->stall >= 0 && given->stall < 1e9))
+		return FAIL(error, "--stall takes a number of seconds, or 0 for never");
+	settings->pid = given->pid;
+	settings->relay = given->relay;
+	settings->stall_ns = (uint64_t)(given->stall * 1e9);
+	settings->buffer_size = DEFAULT_BUFFER;
+	return choose_way(given, &settings->options, error) &&
+	       parse_classes(given->events, &settings->classes, error) &&
+	       parse_size("--flight", given->flight, MIN_FLIGHT, MAX_SIZE, &settings->flight_size,
+			  error) &&
+	       parse_size("--max-size", given->max_size, MIN_MAX_SIZE, MAX_SIZE,
+			  &settings->max_size, error) &&
 	       parse_size("--buffer", given->buffer, SHM_SEGMENT_SIZE,
 			  SHM_MAX_SEGMENTS * SHM_SEGMENT_SIZE, &settings->buffer_size, error);
+}
+
+/* GOption would take the word after a bare --flight, the command's name, as its size. */
+static char **with_flight_size(char **argv)
+{
+	char **copy = g_strdupv(argv);
+
+	for (char **word = copy; *word && strcmp(*word, "--") != 0; word++) {
+		if (!strcmp(*word, "--flight")) {
+			g_free(*word);
+			*word = g_strdup("--flight=" DEFAULT_FLIGHT);
+			break;
+		}
+	}
+	return copy;
 }
 
 static bool parse(int *argc, char ***argv, struct arguments *given)
@@ -91,6 +150,19 @@ static bool parse(int *argc, char ***argv, struct arguments *given)
 		 "Write the trace in DIR, which must be new or empty", "DIR"},
 		{"events", 'e', 0, G_OPTION_ARG_STRING, &given->events,
 		 "Record only these classes, of cm,mr,cq,requests,mad", "LIST"},
+		{"flight", 0, 0, G_OPTION_ARG_STRING, &given->flight,
+		 "Keep the last SIZE (" DEFAULT_FLIGHT ") in memory, and save it only on trouble",
+		 "[SIZE]"},
+		{"stall", 0, 0, G_OPTION_ARG_DOUBLE, &given->stall,
+		 "With --flight, save when a send is owed for this long (" G_STRINGIFY(
+			 DEFAULT_STALL_S) ")",
+		 "SECONDS"},
+		{"max-size", 0, 0, G_OPTION_ARG_STRING, &given->max_size,
+		 "Delete the oldest events to keep the trace within SIZE", "SIZE"},
+		{"relay", 0, 0, G_OPTION_ARG_STRING, &given->relay,
+		 "Stream to the lttng-relayd at net://HOST[:PORT[:PORT]]", "URL"},
+		{"pid", 'p', 0, G_OPTION_ARG_INT, &given->pid,
+		 "Record a running process that has librdmatrace.so preloaded", "PID"},
 		{"all-polls", 0, 0, G_OPTION_ARG_NONE, &given->all_polls,
 		 "Record each empty poll, not just their number"},
 		{"lossless", 0, 0, G_OPTION_ARG_NONE, &given->lossless,
@@ -130,25 +202,33 @@ static bool record(const struct arguments *given, char **command, int *wait_stat
 		destination_unmake(&destination);
 		return false;
 	}
-	record_summarize(&destination, &outcome);
+	if (!outcome.has_trace)
+		destination_unmake(&destination);
+	record_summarize(&destination, &settings, &outcome);
 	*wait_status = outcome.wait_status;
 	return true;
 }
 
 int cmd_record(int argc, char **argv)
 {
+	struct arguments given = {.stall = DEFAULT_STALL_S};
+	g_auto(GStrv) words = with_flight_size(argv);
+	g_autofree char **rest = g_memdup2(words, (argc + 1) * sizeof(*words));
 	g_autoptr(GError) error = NULL;
-	struct arguments given = {};
-	int wait_status = 0;
+	int wait_status = 0, count = argc;
 	bool recorded;
 
-	if (!parse(&argc, &argv, &given))
+	if (!parse(&count, &rest, &given))
 		return EXIT_RECORDER_FAILED;
-	argv += argc > 1 && !strcmp(argv[1], "--") ? 2 : 1;
-	recorded = record(&given, argv, &wait_status, &error);
+	/* The command is the last words, as they were given. */
+	count -= count > 1 && !strcmp(rest[1], "--") ? 2 : 1;
+	recorded = record(&given, argv + argc - count, &wait_status, &error);
 	g_free(given.output);
 	g_free(given.events);
 	g_free(given.buffer);
+	g_free(given.flight);
+	g_free(given.max_size);
+	g_free(given.relay);
 	if (recorded)
 		return exit_like(wait_status);
 	cli_message("%s", error->message);

@@ -19,12 +19,13 @@ typedef struct {
 
 /* Never a folder that holds anything. `output` is NULL for the default. */
 bool destination_make(Destination *destination, const char *output, GError **error);
-/* Leaves things as they were, after a start that failed. */
+/* Leaves things as they were, after a start that failed or with nothing saved. */
 void destination_unmake(const Destination *destination);
 void destination_clear(Destination *destination);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Destination, destination_clear)
 
 /* The few lines that a recording ends with. */
-void record_summarize(const Destination *destination, const struct recorder_outcome *outcome);
+void record_summarize(const Destination *destination, const struct recorder_settings *settings,
+		      const struct recorder_outcome *outcome);
 
 #endif

@@ -48,13 +48,34 @@ static const struct event *next_noting_bypass(struct trace *trace)
 	return event;
 }
 
-void record_summarize(const Destination *destination, const struct recorder_outcome *outcome)
+void record_summarize(const Destination *destination, const struct recorder_settings *settings,
+		      const struct recorder_outcome *outcome)
 {
 	g_autofree char *path = shell_word(destination->shown);
 	struct trace *trace = NULL;
 	struct report *report = NULL;
 	uint64_t lost = outcome->lost;
 
+	if (settings->relay)
+		cli_message("sent the events to %s; run `rdmatrace report` on the relay's folder, "
+			    "which "
+			    "also counts any that were lost",
+			    settings->relay);
+	else if (!outcome->has_trace)
+		cli_message(outcome->processes ? "nothing went wrong, so nothing was saved"
+					       : "nothing was saved: no process made an RDMA call "
+						 "that could be seen");
+	if (!outcome->has_trace)
+		return;
+	if (settings->relay) {
+		cli_message("what LTTng could not take is in %s; give that to the report too",
+			    path);
+		return;
+	}
+	if (settings->pid) {
+		cli_message("next: rdmatrace report %s (or show, or stat)", path);
+		return;
+	}
 	if (!outcome->processes) {
 		cli_message(
 			"the trace in %s is empty: no process made an RDMA call that could be "

@@ -162,7 +162,7 @@ static inline bool decode(struct lane *lane, char *record, size_t size)
 	if (size < desc->size)
 		return false;
 	tail = event_tail_count(desc, data) * desc->tail;
-	clock = lane->clock + (uint32_t)(header->time - (uint32_t)lane->clock);
+	clock = ctf_event_time(header, lane->clock);
 	if (tail > EVENT_MAX_TAIL || tail > size - desc->size || clock > lane->clock_end)
 		return false;
 	/* The data path has no text. */

@@ -2,18 +2,26 @@
 pkg_check_modules(LTTNG_CTL REQUIRED IMPORTED_TARGET lttng-ctl)
 
 add_library(rt_recorder STATIC
+  attach.c
+  cap.c
   command.c
   daemon.c
   drain.c
   files.c
+  flight.c
   folder.c
   keeper.c
   listener.c
+  live.c
+  notes.c
+  queues.c
   recorder.c
   repair.c
   session.c
   stream.c
   timebase.c
+  tracees.c
+  watch.c
 )
 file(RELATIVE_PATH libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(rt_recorder PRIVATE LIBDIR_FROM_BINDIR="${libdir}")

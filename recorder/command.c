@@ -172,6 +172,8 @@ static void pass_on(struct command *command, const struct signalfd_siginfo *sign
 {
 	int number = (int)signal->ssi_signo;
 
+	if (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT)
+		command->asked_to_end = number;
 	if (command->ended || !command->pid)
 		command->interrupted |= number != SIGUSR1 && number != SIGUSR2;
 	/* The terminal has sent its ^C or ^\ to the command too. */

@@ -26,6 +26,8 @@ struct command {
 	bool childless;
 	/* The user has asked to end the recording, and there was no command to pass that on to. */
 	bool interrupted;
+	/* The latest signal that asked the command to end, until the recorder clears it. */
+	int asked_to_end;
 };
 
 /* These two put the exit status for a failure in the error's code. argv may be empty. */

@@ -15,6 +15,8 @@ struct cursor {
 	uint32_t marks;
 	/* Just after the last mark. */
 	uint64_t floor;
+	/* The time of the mark ahead, if one has been found; else 0. */
+	uint64_t next_mark;
 	uint64_t dropped;
 	bool damaged_here;
 	struct event_origin origin;
@@ -49,9 +51,10 @@ static struct shape shapes[256];
 void drain_init(struct drain *drain, struct shm *shm, uint32_t segments, uint32_t pid,
 		uint32_t proc, struct streams *streams)
 {
-	*drain = (struct drain){shm,	 segments * SHM_SEGMENT_CHUNKS,
-				pid,	 proc,
-				streams, g_array_new(false, true, sizeof(struct cursor))};
+	*drain =
+		(struct drain){shm,	segments * SHM_SEGMENT_CHUNKS,
+			       pid,	proc,
+			       streams, .cursors = g_array_new(false, true, sizeof(struct cursor))};
 	for (int id = 0; id < EVENT_COUNT; id++)
 		if (!event_is_recorders(id))
 			shapes[id] = (struct shape){event_descs[id].size, event_descs[id].tail};
@@ -124,12 +127,14 @@ static uint64_t next_mark_time(const struct drain *drain, struct position at)
 /* A mark that is not published yet goes with an LTTng event later than this pass's reading. */
 static void find_ceiling(struct turn *turn, struct position from)
 {
-	turn->ceiling = turn->base.time;
-	if (LOAD_ACQUIRE(turn->ring->marks) != turn->cursor->marks) {
-		uint64_t time = next_mark_time(turn->drain, from) - 1;
+	struct cursor *cursor = turn->cursor;
 
-		turn->ceiling = MIN(turn->ceiling, time);
+	if (!cursor->next_mark && LOAD_ACQUIRE(turn->ring->marks) != cursor->marks) {
+		uint64_t time = next_mark_time(turn->drain, from);
+
+		cursor->next_mark = time == UINT64_MAX ? 0 : time;
 	}
+	turn->ceiling = MIN(turn->base.time, cursor->next_mark - 1);
 }
 
 static struct stream *stream_of(struct turn *turn, uint64_t time)
@@ -146,6 +151,8 @@ static void lose(struct turn *turn, uint64_t count, uint8_t cause)
 	uint64_t time = cursor->stream ? cursor->floor : turn->base.time;
 
 	stream_lose(stream_of(turn, time), time, &cursor->origin, count, cause);
+	if (turn->drain->watch)
+		watch_event(turn->drain->watch, time, EV_lost, &(struct ev_lost){count, cause});
 }
 
 /* How many events the damage held cannot be known, so it counts as one. */
@@ -154,6 +161,7 @@ static void note_damage(struct turn *turn)
 	if (!turn->cursor->damaged_here)
 		lose(turn, 1, LOSS_RING_DAMAGED);
 	turn->drain->damaged = turn->cursor->damaged_here = true;
+	turn->cursor->next_mark = 0;
 }
 
 static void note_drops(struct turn *turn, uint64_t dropped)
@@ -183,6 +191,7 @@ static enum outcome take_mark(struct turn *turn, const char *record, struct posi
 	cursor->floor = mark.time + 1;
 	cursor->origin.thread = mark.thread;
 	cursor->marks++;
+	cursor->next_mark = 0;
 	find_ceiling(turn, after);
 	return TAKEN;
 }
@@ -214,6 +223,8 @@ static inline enum outcome take_event(struct turn *turn, const char *record, uin
 	if (shapes[id].tail)
 		memcpy(event + shapes[id].size - sizeof(count), &count, sizeof(count));
 	stream_commit(stream, time, size);
+	if (turn->drain->watch)
+		watch_event(turn->drain->watch, time, id, event);
 	return TAKEN;
 }
 
@@ -310,6 +321,23 @@ size_t drain_pass(struct drain *drain, const struct timebase *base, bool last)
 		bytes += take_ring(&turn);
 	}
 	return bytes;
+}
+
+bool drain_has_backlog(const struct drain *drain)
+{
+	uint32_t rings = LOAD_ACQUIRE(drain->shm->ring_count);
+
+	for (uint32_t i = 0; i < rings && rings <= SHM_MAX_RINGS; i++) {
+		uint32_t at = i < drain->cursors->len
+				      ? g_array_index(drain->cursors, struct cursor, i).at.chunk
+				      : 0;
+		const struct shm_chunk *chunk =
+			chunk_at(drain, at ? at : LOAD_ACQUIRE(drain->shm->rings[i].first));
+
+		if (chunk && chunk_at(drain, READ_ONCE(chunk->next)))
+			return true;
+	}
+	return false;
 }
 
 void drain_clear(struct drain *drain)

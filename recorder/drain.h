@@ -5,6 +5,7 @@
 
 #include "recorder/stream.h"
 #include "recorder/timebase.h"
+#include "recorder/watch.h"
 
 /* A count of events in the shared memory that is above this is a scribble. */
 #define MAX_BELIEVABLE_COUNT ((uint64_t)1 << 44)
@@ -15,6 +16,8 @@ struct drain {
 	uint32_t pid;
 	uint32_t proc;
 	struct streams *streams;
+	/* Is shown each event, unless it is NULL. */
+	struct watch *watch;
 	/* Of struct cursor, one for each ring. */
 	GArray *cursors;
 	/* Something in the shared memory made no sense, and was passed over. */
@@ -25,6 +28,8 @@ void drain_init(struct drain *drain, struct shm *shm, uint32_t segments, uint32_
 		uint32_t proc, struct streams *streams);
 /* Takes what was written up to the time base's reading; or, the `last` time, all. Gives the bytes. */
 size_t drain_pass(struct drain *drain, const struct timebase *base, bool last);
+/* Whether some ring has filled a chunk that is not drained yet. */
+bool drain_has_backlog(const struct drain *drain);
 void drain_clear(struct drain *drain);
 
 #endif

@@ -54,9 +54,9 @@ void folder_check_room(struct folder *folder)
 
 static int open_stream(const struct folder *folder, unsigned int stream)
 {
-	char name[32];
+	char name[64];
 
-	snprintf(name, sizeof(name), "stream_%u", stream);
+	snprintf(name, sizeof(name), "%s%u", folder->prefix, stream);
 	return openat(folder->fd, name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 }
 
@@ -88,7 +88,11 @@ static bool write_packet(struct sink *sink, unsigned int stream, struct ctf_pack
 	if (folder->error && !folder->closing)
 		return false;
 	memcpy(packet->uuid, folder->uuid, sizeof(packet->uuid));
+	packet->stream_instance = folder->first_instance + stream;
 	fd = open_stream(folder, stream);
+	/* The first stream is the recorder's own. */
+	if (fd >= 0 && !stream && !packet->sequence)
+		(void)!fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, LAST_WORDS_ROOM);
 	error = fd < 0 ? errno : append_whole(fd, (char *)packet, size);
 	if (fd >= 0 && close(fd) && !error)
 		error = errno;
@@ -123,9 +127,7 @@ static bool write_metadata(struct folder *folder, struct ctf_identity identity)
 bool folder_create(struct folder *folder, const char *path, const struct ctf_identity *identity,
 		   GError **error)
 {
-	int fd;
-
-	*folder = (struct folder){{write_packet}, -1};
+	*folder = (struct folder){{write_packet}, -1, .prefix = "stream_"};
 	if (!g_mkdir_with_parents(path, 0700))
 		folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (folder->fd < 0 || !write_metadata(folder, *identity)) {
@@ -136,13 +138,13 @@ bool folder_create(struct folder *folder, const char *path, const struct ctf_ide
 			    g_strerror(cause));
 	}
 	folder->keep_free = CLAMP(room_left(folder) / 10, MIN_KEEP_FREE, MAX_KEEP_FREE);
-	/* The first stream is the recorder's own. */
-	fd = open_stream(folder, 0);
-	if (fd >= 0) {
-		(void)!fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, LAST_WORDS_ROOM);
-		close(fd);
-	}
 	return true;
+}
+
+void folder_name_streams(struct folder *folder, const char *prefix, uint64_t first_instance)
+{
+	g_strlcpy(folder->prefix, prefix, sizeof(folder->prefix));
+	folder->first_instance = first_instance;
 }
 
 void folder_close(struct folder *folder)

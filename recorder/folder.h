@@ -9,6 +9,9 @@ struct folder {
 	struct sink sink;
 	int fd;
 	uint8_t uuid[16];
+	/* A stream's file is this and its index. */
+	char prefix[32];
+	uint64_t first_instance;
 	uint64_t written;
 	/* Writing stops while this much of the disk is still free. */
 	uint64_t keep_free;
@@ -24,6 +27,8 @@ bool identity_of_host(struct ctf_identity *identity, GError **error);
 
 bool folder_create(struct folder *folder, const char *path, const struct ctf_identity *identity,
 		   GError **error);
+/* Later packets go to other files, as streams of their own. */
+void folder_name_streams(struct folder *folder, const char *prefix, uint64_t first_instance);
 /* Stops the writing if the disk is nearly full, by our doing or another's. */
 void folder_check_room(struct folder *folder);
 void folder_close(struct folder *folder);

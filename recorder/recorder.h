@@ -4,17 +4,27 @@
 #define RECORDER_RECORDER_H
 
 #include <glib.h>
+#include <sys/types.h>
 
 #include "events/events.h"
 
 struct recorder_settings {
 	/* An empty folder. */
 	const char *path;
+	/* May be empty: the recording then lasts until it is interrupted, or `pid` ends. */
 	char **argv;
+	/* A running process to record through LTTng, or 0. */
+	pid_t pid;
 	uint32_t options;
 	uint32_t classes;
 	/* The most that one process's rings may hold. */
 	uint64_t buffer_size;
+	/* Each of these is 0 or NULL if it is not wanted, and no two go together. */
+	uint64_t flight_size;
+	uint64_t max_size;
+	const char *relay;
+	/* A flight recorder saves when a send has been owed for this long. */
+	uint64_t stall_ns;
 	/* Tells the user something at once. The trace holds it too. */
 	void (*tell)(const char *message);
 };
@@ -22,6 +32,8 @@ struct recorder_settings {
 struct recorder_outcome {
 	int wait_status;
 	unsigned int processes;
+	/* False if a flight recorder saved nothing, or all went to the relay. */
+	bool has_trace;
 	uint64_t events;
 	/* As far as the recorder knows. Reading the trace shows any more that LTTng failed to write. */
 	uint64_t lost;

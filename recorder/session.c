@@ -69,24 +69,32 @@ static bool add_channel(struct lttng_handle *handle, const struct session *sessi
 }
 
 /* Buffers are per user, so the filter is what keeps that user's other processes out. */
-static bool enable_events(struct lttng_handle *handle, const struct session *session,
-			  GError **error)
+static bool enable(struct lttng_handle *handle, const struct session *session, const char *provider,
+		   const char *name, GError **error)
 {
-	static const char *const patterns[] = {"rdma_*", "ib_mad:*", "ib_umad:*"};
 	g_autofree char *filter = session->pid
 					  ? g_strdup_printf("pid == %d", session->pid)
 					  : g_strdup_printf("run == %" PRIu64, session->run.token);
+	struct lttng_event *event = lttng_event_create();
 
-	for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
-		struct lttng_event *event = lttng_event_create();
+	g_snprintf(event->name, sizeof(event->name), "%s:%s", provider, name);
+	event->type = LTTNG_EVENT_TRACEPOINT;
+	event->loglevel = -1;
+	return checked(lttng_enable_event_with_filter(handle, event, CHANNEL, filter),
+		       "enable the events", error);
+}
 
-		g_strlcpy(event->name, patterns[i], sizeof(event->name));
-		event->type = LTTNG_EVENT_TRACEPOINT;
-		event->loglevel = -1;
-		if (!checked(lttng_enable_event_with_filter(handle, event, CHANNEL, filter),
-			     "enable the events", error))
+/* A process that was started under the recorder leaves out the unwanted classes itself. */
+static bool enable_events(struct lttng_handle *handle, const struct session *session,
+			  GError **error)
+{
+	if (!session->pid || session->run.classes == CLASS_ALL)
+		return enable(handle, session, "rdma_*", "*", error) &&
+		       enable(handle, session, "ib_*mad", "*", error);
+	for (const struct event_desc *desc = event_descs; desc < event_descs + EVENT_COUNT; desc++)
+		if ((desc->class & session->run.classes) &&
+		    !enable(handle, session, desc->provider, desc->name, error))
 			return false;
-	}
 	return true;
 }
 

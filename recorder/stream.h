@@ -13,7 +13,7 @@
 
 /* Where whole packets go. */
 struct sink {
-	/* False if the packet was not taken. The sink may change the packet's uuid. */
+	/* False if the packet was not taken. The sink may change the packet's uuid and instance. */
 	bool (*write)(struct sink *sink, unsigned int stream, struct ctf_packet *packet);
 };
 

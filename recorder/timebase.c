@@ -31,7 +31,7 @@ void timebase_advance(struct timebase *base)
 			base->stamp = after;
 		}
 	}
-	if (base->stamp > last_stamp)
+	if (base->stamp > last_stamp && base->time > last_time)
 		base->ns_per_tick =
 			(double)(base->time - last_time) / (double)(base->stamp - last_stamp);
 }

@@ -24,6 +24,17 @@ bool counter_is_usable(void);
 void timebase_init(struct timebase *base, bool counter);
 void timebase_advance(struct timebase *base);
 
+/* The same line, with its reading moved back to `time`. */
+static inline struct timebase timebase_at(const struct timebase *base, uint64_t time)
+{
+	struct timebase earlier = *base;
+
+	earlier.time = time;
+	if (time != base->time)
+		earlier.stamp -= (uint64_t)((double)(base->time - time) / base->ns_per_tick);
+	return earlier;
+}
+
 static inline uint64_t timebase_stamp_now(const struct timebase *base)
 {
 	return base->counter ? read_counter() : monotonic_ns();
