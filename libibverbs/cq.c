@@ -142,10 +142,8 @@ WRAP(int, ibv_destroy_cq, "@@IBVERBS_1.1", (struct ibv_cq * ibv_cq))
 {
 	TRACED_CALL(ibv_destroy_cq);
 	struct cq *cq = object_find(&cqs, ibv_cq);
-	uint64_t empty_polls = cq ? shim_take_empty_polls(cq) : 0;
 
-	if (empty_polls)
-		EMIT(cq_idle, id_of(cq), empty_polls);
+	shim_report_idle(cq, true);
 	call_enter(&call, id_of(cq));
 	return object_destroy_ended(&call, &cqs, cq, EV_cq_free, REAL(ibv_destroy_cq)(ibv_cq));
 }

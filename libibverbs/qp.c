@@ -226,6 +226,9 @@ WRAP(int, ibv_destroy_qp, "@@IBVERBS_1.1", (struct ibv_qp * ibv_qp))
 	TRACED_CALL(ibv_destroy_qp);
 	struct qp *qp = object_find(&qps, ibv_qp);
 
+	/* A reader must know whether the program looked for what the QP still owes. */
+	shim_report_idle(object_find(&cqs, ibv_qp->send_cq), false);
+	shim_report_idle(object_find(&cqs, ibv_qp->recv_cq), false);
 	call_enter(&call, id_of(qp));
 	return object_destroy_ended(&call, &qps, qp, EV_qp_destroy, REAL(ibv_destroy_qp)(ibv_qp));
 }

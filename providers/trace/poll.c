@@ -46,9 +46,12 @@ static always_inline uint64_t take_empty_polls(struct shm_polls *polls, bool all
 	return count;
 }
 
-uint64_t shim_take_empty_polls(struct cq *cq)
+void shim_report_idle(struct cq *cq, bool all)
 {
-	return take_empty_polls(cq->polls, true);
+	uint64_t empty_polls = cq ? take_empty_polls(cq->polls, all) : 0;
+
+	if (empty_polls)
+		EMIT(cq_idle, cq->object.id, empty_polls);
 }
 
 /* The first poll after an arm or a wake-up. Returns whether it must be recorded even if empty. */

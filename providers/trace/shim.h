@@ -28,8 +28,8 @@ void shim_take_qp_ex(struct qp *qp, struct ibv_qp_ex *qp_ex, uint64_t send_ops);
 void shim_retake_qp_ex(struct qp *qp, struct ibv_qp *ibv_qp);
 void shim_free_builder(struct builder *builder);
 
-/* The empty polls that no event has carried yet. No other thread may be polling. */
-uint64_t shim_take_empty_polls(struct cq *cq);
+/* Records the empty polls so far: all, or only those that can be taken while others poll. */
+void shim_report_idle(struct cq *cq, bool all);
 
 #pragma GCC visibility pop
 
