@@ -84,7 +84,7 @@ static void event(struct diagnosis *d, const struct event *event, struct proc *p
 	const struct call_result *result = event_result(event->id, event->data);
 
 	if (result && !result->rc)
-		forgive(d, proc, "%s", name_of(NAMES_call, result->call) ?: "a call");
+		forgive(d, proc, "%s", say_call(result->call));
 }
 
 const struct kind kind_call_failed = {.failure = failure, .event = event};

@@ -46,16 +46,40 @@ static struct draft *tell(struct diagnosis *d, struct cq *cq, uint64_t time, boo
 		needed > cq->cqe ? say(d, ", and %s were owed at once", text_count(needed).s) : "");
 	if (certain)
 		evidence(draft, "The device reported the async event CQ_ERR.");
-	evidence(draft, "%s polled in all; those of %s and %s were not.",
-		 say(d, "%s %s", say_count(d, cq->completions, "completion"),
-		     cq->completions == 1 ? "was" : "were"),
-		 say_count(d, cq->owed + cq->vanished, "signaled send"),
-		 say_count(d, receives, "delivered message"));
+	if (cq->owed + cq->vanished)
+		evidence(draft, "No completion was polled for %s.",
+			 say_count(d, cq->owed + cq->vanished, "signaled send"));
+	if (receives)
+		evidence(draft, "No completion was polled for %s that the peer delivered.",
+			 say_count(d, receives, "message"));
 	advice(draft,
 	       "Make the CQ as large as all the queues that complete on it together (here at "
 	       "least %s), or poll before posting more, or signal fewer sends.",
 	       text_count(MAX(needed, cq->cqe + 1ULL)).s);
 	return draft;
+}
+
+/* An overflowed CQ gives all that it holds, and then looks empty. */
+static bool went_missing(const struct qp *qp, const struct cq *cq, const struct request *request)
+{
+	uint64_t looked = MAX(cq->drained, cq->idle_reported);
+	bool oversubscribed = cq->peak_owed > cq->cqe;
+
+	if (cq->longest_run < cq->cqe || looked < request->posted)
+		return false;
+	if (!request->queue->is_send)
+		return missing_receives(qp) && looked > qp->peer->sq.last_success;
+	/* Receives can fill the CQ too. */
+	if (!oversubscribed && (cq->longest_run > cq->cqe || cq->completions <= qp->sq.succeeded))
+		return false;
+	return request->overtaken || cq->completions == cq->cqe ||
+	       elapsed(request->posted, looked) >= SETTLED;
+}
+
+static bool never_polled(const struct cq *cq, const struct request *request)
+{
+	return request->queue->is_send && cq->owed > cq->cqe &&
+	       MAX(cq->last_poll, cq->idle_reported) < request->posted;
 }
 
 static bool explain(struct diagnosis *d, struct incident *incident)
@@ -64,33 +88,19 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 	const struct qp *qp = incident->qp;
 	struct cq *cq = incident_is_send(incident) ? qp->sq.cq : qp->rq.cq;
 	struct draft *draft;
-	uint64_t looked;
 
 	if (!request || !cq || !cq->cqe)
 		return false;
 	d->latest = notes_of(d, &cq->object)->cause;
-	if (d->latest || incident->status != STATUS_NONE || !queue_is_whole(request->queue))
+	if (d->latest || incident->status != STATUS_NONE || !queue_is_whole(request->queue) ||
+	    cq->object.bypassed || (!went_missing(qp, cq, request) && !never_polled(cq, request)))
 		return d->latest;
-	/* An overflowed CQ gives all that it holds, and then looks empty. */
-	looked = MAX(cq->drained, cq->idle_reported);
-	if (cq->longest_run < cq->cqe)
-		return false;
-	if (request->queue->is_send) {
-		if ((cq->peak_owed <= cq->cqe && cq->completions <= qp->sq.succeeded) ||
-		    (!request->overtaken && cq->completions != cq->cqe &&
-		     elapsed(request->posted, looked) < SETTLED) ||
-		    (cq->peak_owed <= cq->cqe && cq->longest_run > cq->cqe) ||
-		    looked < request->posted)
-			return false;
-	} else if (!missing_receives(qp) || looked < qp->peer->sq.last_success ||
-		   cq->longest_run > cq->cqe) {
-		return false;
-	}
 	draft = tell(d, cq, request->posted, false);
 	if (draft)
 		evidence(draft,
-			 "The CQ was then polled until it was empty. The first to go missing "
-			 "is %s, on %s.",
+			 "The CQ was %s. The first request without a completion is %s, on %s.",
+			 never_polled(cq, request) ? "not polled meanwhile"
+						   : "polled until it was empty",
 			 say_request(d, request), say_object(d, &qp->object));
 	return true;
 }

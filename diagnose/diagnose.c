@@ -128,7 +128,7 @@ static void on_event(void *context, const struct event *event, struct proc *proc
 	if (event->id == EV_post_refused) {
 		on_refusal(d, &failure);
 	} else if (result && result->rc) {
-		failure.call = name_of(NAMES_call, result->call) ?: "a call";
+		failure.call = say_call(result->call);
 		failure.error = error_of(result->rc);
 		failure.caller = result->caller;
 		on_failure(d, &failure);

@@ -163,7 +163,7 @@ static void tell_flushes(struct diagnosis *d, struct draft *draft)
 		summary(draft, "%s; the %s errors after it are its flushes", finding->summary,
 			flushes);
 	if (draft->peer_errors)
-		evidence(draft, "The other end failed with it: this also explains its %s.",
+		evidence(draft, "It also explains %s at the other end.",
 			 say_count(d, draft->peer_errors, "error completion"));
 }
 

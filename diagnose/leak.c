@@ -29,8 +29,8 @@ static void judge(struct diagnosis *d, struct proc *proc, const struct tally *ta
 		is_mr ? say(d, ", %s in all,", say_bytes(d, tally->abandoned_bytes)) : "",
 		is_mr ? "registered" : "created", say_site(d, proc, tally->caller),
 		is_mr ? "deregistered" : "destroyed");
-	evidence(draft, "%s made %s there over %s, and %s of them were released.",
-		 text_enum(NAMES_call, tally->call).s, text_count(tally->made).s,
+	evidence(draft, "%s made %s there over %s, and the program released %s of them.",
+		 say_call(tally->call), text_count(tally->made).s,
 		 text_duration(elapsed(tally->first, tally->last)).s,
 		 text_count(tally->released).s);
 	if (!finished)

@@ -29,11 +29,15 @@ static const char *find_slip(struct diagnosis *d, const struct cq *cq,
 				       : "no poll followed the arm");
 }
 
-/* The program found the CQ empty, armed it, and did not look again. */
-static bool raced(const struct cq *cq, const struct request *request, unsigned int polls)
+/* The completion may have landed before the arm, after which the program did not look again. */
+static bool raced(const struct qp *qp, const struct cq *cq, const struct request *request,
+		  unsigned int polls)
 {
-	return cq->armed && cq->polls_since_arm <= polls && request->posted < cq->arm_time &&
-	       cq->empty_before_arm > request->posted;
+	uint64_t sent = request->queue->is_send ? request->posted
+			: qp->peer		? qp->peer->sq.last_post
+						: UINT64_MAX;
+
+	return cq->armed && cq->polls_since_arm <= polls && sent < cq->arm_time;
 }
 
 static bool explain(struct diagnosis *d, struct incident *incident)
@@ -56,7 +60,7 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 						     : qp->peer->delivered > qp->received);
 	waiter = cq_waiter(cq);
 	/* A wait in poll() or epoll is not in the trace: it shows as silence after the arm. */
-	if (!waiter && !raced(cq, request, 0))
+	if (!waiter && !raced(qp, cq, request, 0))
 		return false;
 	since = MAX(waiter ? waiter->since : cq->arm_time, request->queue->is_send || !qp->peer
 								   ? request->posted
@@ -84,8 +88,8 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 		 say_object(d, &qp->object), say_time(d, request->posted),
 		 arrived ? ", and the peer saw it complete" : "");
 	if (waiter)
-		evidence(draft, "Thread %u was still blocked after %s, when the trace ended.",
-			 waiter->thread, text_duration(waited).s);
+		evidence(draft, "Thread %u was still blocked after %s, at the end.", waiter->thread,
+			 text_duration(waited).s);
 	else
 		evidence(draft, "No event and no poll came in the %s that followed.",
 			 text_duration(waited).s);
@@ -104,8 +108,7 @@ void lost_wakeup_completed(struct diagnosis *d, const struct completion *complet
 	struct notes *notes;
 	struct draft *draft;
 
-	if (waited < STALL || !completion->request->queue->is_send ||
-	    !raced(cq, completion->request, 1))
+	if (waited < STALL || !raced(completion->qp, cq, completion->request, 1))
 		return;
 	notes = notes_of(d, &cq->object);
 	if (notes->provisional)
@@ -125,9 +128,37 @@ void lost_wakeup_completed(struct diagnosis *d, const struct completion *complet
 	advice(draft, ORDER);
 }
 
+/* Without the sender's trace, a receiver that lost its wake-up looks like one that is parked. */
+static void suspect_receiver(struct diagnosis *d, struct qp *qp)
+{
+	const struct cq *cq = qp->rq.cq;
+	const struct blocked_call *waiter = cq ? cq_waiter(cq) : NULL;
+	struct proc *proc = qp->object.owner;
+	struct draft *draft;
+
+	if (!waiter || qp->peer || !qp_receive_queue(qp)->depth || qp->sq.depth || !cq->armed ||
+	    cq->polls_since_arm || (!cq->drained && !cq->idle_reported) ||
+	    elapsed(waiter->since, proc->ended) < STALL)
+		return;
+	draft = draft_open(d, NAME, SEVERITY_NOTE, proc, waiter->since, waiter->caller, "parked");
+	if (!draft)
+		return;
+	draft->rests_on = waiter->since;
+	summary(draft,
+		"ibv_get_cq_event at %s may have missed a message: %s, and no poll followed the "
+		"arm",
+		say_site(d, proc, waiter->caller), say_arm(d, cq));
+	evidence(draft, "%s has %s posted. The sender is not in the trace, so none may be owed.",
+		 say_object(d, &qp->object), say_count(d, qp_receive_queue(qp)->depth, "receive"));
+	advice(draft, ORDER);
+}
+
 static void ended(struct diagnosis *d, struct object *object)
 {
 	struct notes *notes = object->data[d->slot];
+
+	if (object->kind == OBJECT_QP)
+		suspect_receiver(d, OBJECT_AS(qp, object));
 
 	/* The event had come after all, and was fetched late. */
 	if (object->kind == OBJECT_CQ && notes &&

@@ -212,10 +212,8 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 			 say_count(d, incident->peer_receives, "receive"),
 			 text_count(send->message + 1).s);
 	if (qp->attr.attr_mask & IBV_QP_RNR_RETRY)
-		evidence(draft, "rnr_retry is %u, which means %s%s.", qp->attr.rnr_retry,
-			 qp->attr.rnr_retry == RETRY_FOR_EVER ? "retry for ever"
-			 : qp->attr.rnr_retry		      ? "that many retries"
-							      : "no retry",
+		evidence(draft, "rnr_retry is %u%s%s.", qp->attr.rnr_retry,
+			 qp->attr.rnr_retry == RETRY_FOR_EVER ? ", which retries for ever" : "",
 			 peer ? say(d, "; the peer's RNR timer is %s",
 				    say_timer(d, peer->attr.min_rnr_timer))
 			      : "");

@@ -6,6 +6,7 @@
 
 #define NAME "peer-unreachable"
 #define PSN_MASK 0xffffff
+#define MAX_SHOWN 4
 
 struct reason {
 	const char *variant, *text, *advice;
@@ -114,6 +115,29 @@ static struct reason find_reason(struct diagnosis *d, const struct incident *inc
 	return reason;
 }
 
+static void tell_neighbours(struct diagnosis *d, struct draft *draft, const struct qp *qp)
+{
+	const struct adapter *adapter = qp_destination(d->model, qp);
+	const char *list = NULL;
+	unsigned int shown = 0;
+	GHashTableIter iter;
+	void *value;
+
+	if (!adapter)
+		return;
+	g_hash_table_iter_init(&iter, adapter->qps);
+	while (shown < MAX_SHOWN && g_hash_table_iter_next(&iter, NULL, &value)) {
+		const struct qp *other = value;
+
+		if (other != qp && !other->peer && other->init.qp_type == qp->init.qp_type) {
+			list = say_list(d, list, say_owned(d, &other->object));
+			shown++;
+		}
+	}
+	if (list)
+		evidence(draft, "At that address, and without a peer: %s.", list);
+}
+
 static void tell_candidates(struct diagnosis *d, struct draft *draft,
 			    const struct incident *incident)
 {
@@ -136,6 +160,7 @@ static void tell_candidates(struct diagnosis *d, struct draft *draft,
 			 : "a wrong dest_qp_num, GID or PSN; the peer's QP was destroyed, or not "
 			   "yet in "
 			   "RTR; a GID that cannot reach the peer");
+	tell_neighbours(d, draft, qp);
 	advice(draft, "Record the peer too, and give both traces to `rdmatrace report`.");
 }
 

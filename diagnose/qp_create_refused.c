@@ -72,7 +72,10 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 	    before->asked_inline < qp->asked_inline)
 		return true;
 	draft = draft_failure(d, "qp-create-refused", failure, excess.field ?: "");
-	await_success(d, failure->proc, "create a QP", excess.field ? SEVERITY_NOTE : SEVERITY_NONE,
+	await_success(d, failure->proc,
+		      excess.field ? say(d, "create a QP at %" PRIx64, failure->caller)
+				   : say(d, "create a QP in %u", failure->event->thread),
+		      excess.field ? SEVERITY_NOTE : SEVERITY_NONE,
 		      "The program went on to create a QP successfully.");
 	if (!draft)
 		return true;
@@ -99,7 +102,8 @@ static void event(struct diagnosis *d, const struct event *event, struct proc *p
 	if (event->id != EV_qp_create || !object)
 		return;
 	proc_notes_of(d, proc)->last_qp = *EVENT_DATA(event, qp_create);
-	forgive(d, proc, "create a QP");
+	forgive(d, proc, "create a QP at %" PRIx64, object->creation.caller);
+	forgive(d, proc, "create a QP in %u", event->thread);
 }
 
 const struct kind kind_qp_create_refused = {.failure = failure, .event = event};

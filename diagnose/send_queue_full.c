@@ -13,6 +13,8 @@ static void tell_slots(struct diagnosis *d, struct draft *draft, const struct qu
 		 say(d, "%s %s", say_count(d, sq->depth, "request"),
 		     sq->depth == 1 ? "was" : "were"),
 		 text_count(sq->depth - signaled).s, text_count(signaled).s);
+	if (sq->depth > sq->capacity)
+		evidence(draft, "This provider takes more than it grants; others do not.");
 	if (refusal->accepted + refusal->refused > 1)
 		evidence(draft, "The call posted %s at once, of which %u were accepted.",
 			 say_count(d, (uint64_t)refusal->accepted + refusal->refused, "request"),

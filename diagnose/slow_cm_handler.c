@@ -60,6 +60,30 @@ static void fetched_late(struct diagnosis *d, const struct cm_id *id, const stru
 	advice(draft, "Keep a thread reading the listener's channel, and do slow work on another.");
 }
 
+/* A handler that acks first and works after. */
+static void answered_late(struct diagnosis *d, const struct cm_id *id)
+{
+	struct proc *proc = id->object.owner;
+	uint64_t fetched = id->steps[STEP_REQUEST], took = elapsed(fetched, model_now(d->model));
+	struct draft *draft;
+
+	if (!fetched || id->object.preexisting || took < SLOW ||
+	    proc_notes_of(d, proc)->last_slow_ack > fetched)
+		return;
+	for (unsigned int i = 0; i < proc->held->len && !id->synchronous; i++)
+		if (g_array_index(proc->held, struct held_event, i).cm_id == id->object.id)
+			return;
+	draft = draft_open(d, NAME, took < 2 * STALL ? SEVERITY_NOTE : SEVERITY_WARNING, proc,
+			   fetched, id->callers[STEP_REQUEST], "answer");
+	if (!draft)
+		return;
+	summary(draft, "CONNECT_REQUEST, fetched at %s, was answered only after %s",
+		say_site(d, proc, id->callers[STEP_REQUEST]), text_duration(took).s);
+	evidence(draft, "The client, %s, waited all that time, until rdma_accept at %s.",
+		 id->path.dstaddr, say_site(d, proc, id->callers[STEP_ACCEPT]));
+	advice(draft, "Prepare buffers and queues before listening, or after accepting.");
+}
+
 static void never_fetched(struct diagnosis *d, struct cm_id *id)
 {
 	uint64_t asked = id->steps[STEP_CONNECT];
@@ -103,6 +127,8 @@ static void event(struct diagnosis *d, const struct event *event, struct proc *p
 	if (event->id == EV_cm_event_done && id && !id->synchronous &&
 	    EVENT_DATA(event, cm_event_done)->held >= SLOW)
 		proc_notes_of(d, proc)->last_slow_ack = event->time;
+	if (event->id == EV_cm_send_rep && id)
+		answered_late(d, id);
 	if (event->id != EV_cm_event_handler || !id)
 		return;
 	if (got->event == RDMA_CM_EVENT_CONNECT_REQUEST && id->peer)

@@ -69,7 +69,7 @@ static void proc_ended(struct diagnosis *d, struct proc *proc)
 		const struct blocked_call *call =
 			&g_array_index(proc->blocked, struct blocked_call, i);
 		const struct object *object = proc_object(proc, call->object_id);
-		const char *name = name_of(NAMES_call, call->call) ?: "";
+		const char *name = say_call(call->call);
 		g_autoptr(GPtrArray) lines = g_ptr_array_new();
 		struct reason reason;
 		struct draft *draft;
@@ -87,7 +87,7 @@ static void proc_ended(struct diagnosis *d, struct proc *proc)
 			say_object(d, object), reason.text);
 		for (unsigned int line = 0; line < lines->len; line++)
 			evidence(draft, "%s", (char *)lines->pdata[line]);
-		evidence(draft, "Thread %u was still in the call after %s, when the trace ended.",
+		evidence(draft, "Thread %u was still in the call after %s, at the end.",
 			 call->thread, text_duration(elapsed(call->since, proc->ended)).s);
 		advice(draft, "%s", reason.advice);
 	}

@@ -25,6 +25,8 @@ const char *say_errno(struct diagnosis *d, int error);
 const char *say_status(struct diagnosis *d, int status);
 /* "time 7.475967", as `show` has it. */
 const char *say_time(struct diagnosis *d, uint64_t time);
+/* "ibv_reg_mr" */
+const char *say_call(enum call_id call);
 /* "client.c:88" */
 const char *say_site(struct diagnosis *d, const struct proc *proc, uint64_t caller);
 /* "pid 412 (server)", "rank 3 (pid 412 on node7)" */

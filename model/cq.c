@@ -227,7 +227,7 @@ struct object *cq_event(struct model *model, struct proc *proc, const struct eve
 		if (arm->rc)
 			break;
 		cq->armed = true;
-		cq->empty_before_arm = MAX(cq->drained, cq->idle_reported);
+
 		cq->solicited_only = arm->solicited_only;
 		cq->arm_time = event->time;
 		cq->arm_caller = arm->caller;

@@ -128,7 +128,7 @@ struct object {
 struct adapter {
 	const struct host *host;
 	char *name;
-	/* The model's own: by QP number, the latest QP that has it, and the latest sending to it. */
+	/* By QP number: the latest QP that has it, and the latest sending to it. */
 	GHashTable *qps, *senders;
 };
 
@@ -237,8 +237,7 @@ struct cq {
 	/* An arm lasts until an event is fetched. */
 	bool armed, solicited_only, drained_since_arm;
 	uint64_t arm_time, arm_caller, polls_since_arm;
-	/* When, before the arm, the CQ was last reported empty. */
-	uint64_t empty_before_arm;
+
 	uint64_t events_fetched, events_acked, last_event;
 	struct object *channel;
 	/* The live queues that complete here. */
