@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "rdmatrace/filter.h"
 
+#include <stdlib.h>
+
 #include "rdmatrace/cli.h"
 #include "rdmatrace/failure.h"
 
@@ -112,7 +114,8 @@ static gboolean parse_moment(const char *option, const char *value, void *data, 
 	struct filter *filter = data;
 	struct moment *moment = strcmp(option, "--since") ? &filter->until : &filter->since;
 	char *end;
-	double seconds = g_ascii_strtod(value, &end);
+	/* A double has no nanoseconds left after a hundred days of uptime. */
+	long double seconds = strtold(value, &end);
 
 	if (end == value || *end || !(ABS(seconds) < MAX_SECONDS)) {
 		bad_value(error, "%s takes seconds as `show` prints them, or +SECONDS, not '%s'",

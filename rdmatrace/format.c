@@ -19,6 +19,8 @@ struct step {
 	bool can_be_dull;
 	uint64_t dull_value;
 	uint32_t mask;
+	/* Or if it is a parameter of a CM event that carries none. */
+	bool is_parameter;
 };
 
 /* Where 0 means "none" or "nothing to say". */
@@ -118,6 +120,9 @@ static GArray *compile(enum event_id id)
 		}
 		if (id == EV_qp_modify)
 			step.mask = qp_attribute_mask(&step);
+		step.is_parameter = id == EV_cm_event_handler &&
+				    step.offset - offsetof(struct ev_cm_event_handler, param) <
+					    sizeof(struct cm_param);
 		add_step(steps, step);
 	}
 	return steps;
@@ -130,6 +135,9 @@ static void append_step(GString *out, const struct step *step, const char *data)
 	if (step->can_be_dull && field_value(step->field, at) == step->dull_value)
 		return;
 	if (step->mask && !(((const struct ev_qp_modify *)data)->attr_mask & step->mask))
+		return;
+	if (step->is_parameter && !memcmp(&((const struct ev_cm_event_handler *)data)->param,
+					  &(struct cm_param){}, sizeof(struct cm_param)))
 		return;
 	text_append(out, step->text, step->text_length);
 	if (step->conversion == 'd')

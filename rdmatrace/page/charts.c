@@ -157,9 +157,13 @@ static void draw_chart(GString *out, const struct series *series, const struct c
 	html(out, "</svg></figure>\n");
 }
 
-void chart_series(GString *out, const struct series *series)
+void chart_series(GString *out, const struct series *series, uint64_t epoch)
 {
-	html(out, "<h2>Over time</h2><div class='figures'>\n");
+	if (!series->start)
+		return;
+	html(out, "<h2>Over time <span class='dim'>from ");
+	text_append_seconds(out, series->start - epoch, 6);
+	html(out, "</span></h2><div class='figures'>\n");
 	for (size_t i = 0; i < COUNT_OF(charts); i++)
 		draw_chart(out, series, &charts[i]);
 	html(out, "</div>\n");

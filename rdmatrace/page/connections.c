@@ -4,11 +4,12 @@
 #include "reader/text.h"
 
 #define MAX_CONNECTIONS 40
+#define MAX_SPREAD 10
 #define MAX_PAIRS 24
 #define ROW_HEIGHT 22
 /* Where the bars lie, in a figure 1180 wide. */
 #define BARS_LEFT 470.0
-#define BARS_WIDTH 560.0
+#define BARS_WIDTH 510.0
 
 /* A phase lasts from the step of that name to the next step. */
 static const struct {
@@ -17,7 +18,7 @@ static const struct {
 	{"resolve_addr", "resolving the address"},
 	{"resolve_route", "resolving the route"},
 	{"connect", "connecting"},
-	{"accept", "accepted"},
+	{"accept", "accepting"},
 	{NULL, "in the program"},
 };
 
@@ -27,7 +28,7 @@ struct connection {
 	uint64_t start, length;
 	size_t steps;
 	const char *outcome;
-	bool is_established;
+	bool has_failed;
 };
 
 static struct connection measure(json_object *process, json_object *row)
@@ -35,17 +36,18 @@ static struct connection measure(json_object *process, json_object *row)
 	struct connection connection = {process, row, json_count_at(row, "/start_ns")};
 	json_object *steps = json_at(row, "/steps");
 
+	/* Many servers never fetch ESTABLISHED, so to get no further is not a failure. */
 	for_each_json(step, steps) {
+		const char *name = json_text_at(step, "/step");
+
+		if (g_str_has_prefix(name, "disconnect"))
+			return connection;
 		connection.length = json_count_at(step, "/after_ns");
-		connection.outcome = json_text_at(step, "/step");
-		connection.is_established = !strcmp(connection.outcome, "established");
+		connection.outcome = strcmp(name, "failed") ? name : json_text_at(row, "/failure");
+		connection.has_failed = !strcmp(name, "failed") || !strcmp(name, "reject");
 		connection.steps++;
-		if (connection.is_established || !strcmp(connection.outcome, "reject"))
+		if (connection.has_failed || !strcmp(name, "established"))
 			return connection;
-		if (!strcmp(connection.outcome, "failed")) {
-			connection.outcome = json_text_at(row, "/failure");
-			return connection;
-		}
 	}
 	return connection;
 }
@@ -54,8 +56,8 @@ static int worst_first(const void *a, const void *b)
 {
 	const struct connection *left = a, *right = b;
 
-	if (left->is_established != right->is_established)
-		return left->is_established - right->is_established;
+	if (left->has_failed != right->has_failed)
+		return right->has_failed - left->has_failed;
 	return (left->length < right->length) - (left->length > right->length);
 }
 
@@ -93,11 +95,10 @@ static void draw_connection(GString *out, const struct connection *connection, i
 		     json_text_at(from, "/step"), json_text_at(to, "/step"),
 		     text_duration(length).s);
 	}
-	html(out, "<text class='%s' x='%.1f' y='%d'>%s %s</text>\n",
-	     connection->is_established ? "name" : "name failed",
+	html(out, "<text class='%s' x='%.1f' y='%d'>%s to %s</text>\n",
+	     connection->has_failed ? "name failed" : "name",
 	     x + (double)connection->length * scale + 6, y + 12,
-	     text_duration(connection->length).s,
-	     connection->is_established ? "" : connection->outcome);
+	     text_duration(connection->length).s, connection->outcome);
 }
 
 void chart_connections(GString *out, json_object *stats)
@@ -106,7 +107,8 @@ void chart_connections(GString *out, json_object *stats)
 	json_object *processes = json_at(stats, "/processes");
 	struct connection *shown;
 	unsigned int count;
-	uint64_t span = 1;
+	uint64_t span = 1, longest = 1;
+	bool is_aligned;
 
 	for_each_json(process, processes) {
 		json_object *rows = json_at(process, "/connections");
@@ -125,10 +127,16 @@ void chart_connections(GString *out, json_object *stats)
 	g_array_set_size(all, MIN(count, MAX_CONNECTIONS));
 	g_array_sort(all, earliest_first);
 	shown = (struct connection *)all->data;
-	for (unsigned int i = 0; i < all->len; i++)
+	for (unsigned int i = 0; i < all->len; i++) {
 		span = MAX(span, shown[i].start + shown[i].length - shown->start);
+		longest = MAX(longest, shown[i].length);
+	}
+	/* On one clock, connections that lie far apart would be too thin to read. */
+	is_aligned = span / MAX_SPREAD > longest;
 
 	html(out, "<h2>Connections</h2><figure><figcaption>Setting up");
+	if (is_aligned)
+		html(out, " <span>each from its own start</span>");
 	if (count > all->len)
 		html(out, " <span>the %u worst of %s</span>", all->len, text_count(count).s);
 	for (size_t i = 0; i < COUNT_OF(phases); i++)
@@ -136,8 +144,8 @@ void chart_connections(GString *out, json_object *stats)
 	html(out, "</figcaption><svg viewBox='0 0 1180 %u' role='img' aria-label='Connections'>\n",
 	     all->len * ROW_HEIGHT);
 	for (unsigned int i = 0; i < all->len; i++)
-		draw_connection(out, &shown[i], i * ROW_HEIGHT + 4, shown->start,
-				BARS_WIDTH / (double)span);
+		draw_connection(out, &shown[i], i * ROW_HEIGHT + 4, shown[is_aligned ? i : 0].start,
+				BARS_WIDTH / (double)(is_aligned ? longest : span));
 	html(out, "</svg></figure>\n");
 }
 

@@ -13,6 +13,7 @@
 #define MAX_COMMAND 200
 
 struct page {
+	const struct model *model;
 	struct stats *stats;
 	struct series *series;
 };
@@ -35,7 +36,7 @@ static const char head[] =
 	"h3{margin:14px 0 2px;font-size:13px}p,ul{margin:4px 0}\n"
 	"figure,article,details{margin:0 0 8px;padding:10px 14px;background:var(--card);"
 	"border:1px solid var(--rule);border-radius:6px;overflow-x:auto}\n"
-	"article{border-left:5px solid var(--c)}article h3{margin:0 0 4px;font-size:15px}\n"
+	"article{border-left:5px solid var(--c)}article h3{margin:0;font-size:15px}\n"
 	"article h3 span{color:var(--c);margin-right:8px}\n"
 	".dim,th,dt,figcaption span{color:var(--dim);font-weight:400}\n"
 	"dl{display:flex;flex-wrap:wrap;gap:6px 28px;margin:22px 0 0}dt{font-size:12px}"
@@ -89,6 +90,12 @@ static void write_findings(GString *out, json_object *report)
 
 		html(out, "<article class='%s'><h3><span>%s: %s</span> %s</h3>", severity, severity,
 		     json_text_at(finding, "/kind"), json_text_at(finding, "/summary"));
+		html(out, "<p class='dim'>%s, at time %s", json_text_at(finding, "/process"),
+		     json_text_at(finding, "/time"));
+		if (json_count_at(finding, "/count") > 1)
+			html(out, "; %s times in all",
+			     text_count(json_count_at(finding, "/count")).s);
+		html(out, "</p>");
 		write_items(out, json_at(finding, "/evidence"));
 		html(out, "<p><b>What to do:</b> %s</p></article>\n",
 		     json_text_at(finding, "/advice"));
@@ -183,7 +190,7 @@ static void write_processes(GString *out, json_object *stats)
 static void write_subject(GString *out, const struct page *page, const struct trace *trace)
 {
 	g_autoptr(GDateTime) start =
-		g_date_time_new_from_unix_utc(page->series->start / 1000000000);
+		g_date_time_new_from_unix_utc(model_start(page->model) / 1000000000);
 	g_autofree char *when = g_date_time_format(start, "%F %T UTC");
 	const GPtrArray *hosts = trace_hosts(trace);
 	unsigned int count = trace_processes(trace)->len;
@@ -206,7 +213,7 @@ void page_write(const struct page *page, FILE *file, json_object *report, const 
 	write_findings(out, report);
 	if (json_length(json_at(stats, "/processes"))) {
 		write_totals(out, stats);
-		chart_series(out, page->series);
+		chart_series(out, page->series, trace_epoch(trace));
 		chart_histograms(out, stats);
 		chart_connections(out, stats);
 		chart_peers(out, stats);
@@ -220,6 +227,7 @@ struct page *page_new(struct model *model)
 {
 	struct page *page = g_new(struct page, 1);
 
+	page->model = model;
 	page->stats = stats_new(model);
 	page->series = series_new(model);
 	return page;

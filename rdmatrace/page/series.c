@@ -26,7 +26,7 @@ static void widen(struct series *series)
 
 static void move_on(struct series *series, uint64_t time)
 {
-	series->start = model_start(series->model);
+	series->start = series->start ?: time;
 	while ((time - series->start) >> series->shift > series->step) {
 		if (series->step == SERIES_STEPS - 1) {
 			widen(series);
@@ -42,7 +42,9 @@ static inline void add(struct series *series, uint64_t time, enum measure measur
 {
 	int64_t *value;
 
-	if (G_UNLIKELY((time - series->start) >> series->shift > series->step))
+	if (!amount)
+		return;
+	if (G_UNLIKELY(!series->start || (time - series->start) >> series->shift > series->step))
 		move_on(series, time);
 	value = &series->values[measure][series->step];
 	if (is_level(measure)) {
@@ -87,12 +89,8 @@ static void on_event(void *context, const struct event *event, struct proc *proc
 	struct series *series = context;
 	uint64_t *known;
 
-	if (event_descs[event->id].fast)
+	if (!proc || event_descs[event->id].fast)
 		return;
-	if (!proc) {
-		move_on(series, event->time);
-		return;
-	}
 	if (proc->process->index >= series->pinned->len)
 		g_array_set_size(series->pinned, proc->process->index + 1);
 	known = &g_array_index(series->pinned, uint64_t, proc->process->index);
@@ -110,7 +108,6 @@ struct series *series_new(struct model *model)
 	};
 	struct series *series = g_new0(struct series, 1);
 
-	series->model = model;
 	series->shift = FIRST_SHIFT;
 	series->pinned = g_array_new(FALSE, TRUE, sizeof(uint64_t));
 	model_observe(model, &observer, series);

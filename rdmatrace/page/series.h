@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/* The whole trace over time, in a fixed number of steps that widen as it grows. */
+/* The trace from its first change to its last, in a fixed number of steps that widen as it grows. */
 #ifndef RDMATRACE_PAGE_SERIES_H
 #define RDMATRACE_PAGE_SERIES_H
 
@@ -29,7 +29,6 @@ struct series {
 	int64_t levels[MEASURES];
 	/* By process index, the pinned bytes that `levels` has of it. */
 	GArray *pinned;
-	const struct model *model;
 };
 
 /* Call before the model is fed. */

@@ -115,12 +115,12 @@ static const struct column call_columns[] = {
 const struct table stat_tables[] = {
 	{"QPs (latency is from the post to the poll that returns its completion)",
 	 "/qps",
-	 {"/send/requests", "/errors"},
+	 {"/send/requests"},
 	 send_columns},
 	{"Receives", "/qps", {"/received", "/recv/requests"}, receive_columns, true},
 	{"Shared receive queues", "/srqs", {"/recv/requests"}, srq_columns},
 	{"CQs", "/cqs", {"/completions"}, cq_columns},
-	{"MRs by call site", "/mr_sites", {"/count", "/failures"}, site_columns},
+	{"MRs by call site", "/mr_sites", {"/count"}, site_columns},
 	{"Connections", "/connections", {"/setup_ns"}, connection_columns},
 	{"CM events", "/cm_events", {"/held_ns/total"}, cm_event_columns},
 	{"MADs", "/mads", {"/answered", "/unanswered"}, mad_columns},
@@ -243,12 +243,15 @@ char *cell_text(const struct column *column, json_object *row)
 struct weighed {
 	json_object *row;
 	uint64_t weight;
+	bool has_failed;
 };
 
 static int heavier_first(const void *a, const void *b)
 {
 	const struct weighed *left = a, *right = b;
 
+	if (left->has_failed != right->has_failed)
+		return right->has_failed - left->has_failed;
 	return (left->weight < right->weight) - (left->weight > right->weight);
 }
 
@@ -262,6 +265,8 @@ static GArray *weigh_rows(const struct table *table, json_object *process)
 
 		if (table->weights[1])
 			weighed.weight += json_count_at(row, table->weights[1]);
+		weighed.has_failed = json_at(row, "/failure") || json_count_at(row, "/failures") ||
+				     json_count_at(row, "/errors");
 		if (weighed.weight || !table->hides_weightless)
 			g_array_append_val(rows, weighed);
 	}

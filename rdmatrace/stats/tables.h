@@ -40,7 +40,7 @@ struct table {
 	const char *title;
 	/* A JSON pointer to the rows, in a process. */
 	const char *rows;
-	/* The rows with the most of this, and of the second if there is one, are shown first. */
+	/* Rows with failures come first, and then those with the greatest sum of these. */
 	const char *weights[2];
 	const struct column *columns;
 	bool hides_weightless;

@@ -35,7 +35,7 @@ uint64_t perfetto_track(struct perfetto *perfetto, uint64_t parent, const char *
 uint64_t perfetto_counter(struct perfetto *perfetto, uint64_t parent, const char *name,
 			  enum counter_unit unit);
 
-/* Events need not come in time order, but the slices of one track must nest. */
+/* Slices may come in any order, but on one track they must nest, and those that touch be in order. */
 struct slice {
 	uint64_t track;
 	/* It is an instant if they are the same. */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "rdmatrace/timeline/timeline.h"
 
+#include <stdlib.h>
+
 #include "rdmatrace/calls.h"
 #include "rdmatrace/format.h"
 #include "rdmatrace/timeline/tracks.h"
@@ -224,24 +226,32 @@ static void on_completion(void *context, const struct completion *completion)
 		     EV_completion, wc);
 }
 
+static int by_start(const void *a, const void *b)
+{
+	const struct slice *left = a, *right = b;
+
+	return (left->start > right->start) - (left->start < right->start);
+}
+
 /* Each step of a connection is a slice up to the next. */
 static void on_ended(void *context, struct object *object)
 {
 	const struct cm_id *id = OBJECT_AS(cm_id, object);
 	struct timeline *timeline = context;
+	struct slice slices[CM_STEPS];
+	int count = 0;
 
 	if (object->kind != OBJECT_CM_ID || !object->data[timeline->slot])
 		return;
-	for (int step = 0; step < CM_STEPS; step++) {
-		struct slice slice = {object_track(timeline, object), id->steps[step],
-				      object->destroyed, cm_step_name(step)};
-
-		for (int next = 0; next < CM_STEPS; next++)
-			if (id->steps[next] > slice.start ||
-			    (id->steps[next] == slice.start && next > step))
-				slice.end = MIN(slice.end, id->steps[next]);
-		if (slice.start && slice.start <= slice.end)
-			draw(timeline, slice, 0, NULL);
+	for (int step = 0; step < CM_STEPS; step++)
+		if (id->steps[step])
+			slices[count++] =
+				(struct slice){object_track(timeline, object), id->steps[step],
+					       .name = cm_step_name(step)};
+	qsort(slices, count, sizeof(*slices), by_start);
+	for (int i = 0; i < count; i++) {
+		slices[i].end = i + 1 < count ? slices[i + 1].start : object->destroyed;
+		draw(timeline, slices[i], 0, NULL);
 	}
 }
 

@@ -10,6 +10,7 @@ endfunction()
 
 unit_test(lane_fuzz rt_reader fuzz_lane.c written.c)
 unit_test(reader rt_reader written.c)
+unit_test(stats rt_views)
 unit_test(text rt_views)
 unit_test(diagnose rt_diagnose story.c written.c)
 unit_test(model rt_model story.c written.c)

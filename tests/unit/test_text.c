@@ -66,6 +66,9 @@ static void events_read_as_the_kernel_prints_them(void **state)
 	ASSERT_EVENT(" cq.id=4 requested 16, returned -5 empty_polls=7", cq_poll, 4, 16, -5, 7);
 	ASSERT_EVENT(" cm.id=1 src=a:1 dst=b:2 tos=0 ESTABLISHED consumer returns 0 held=9",
 		     cm_event_done, {1, "a:1", "b:2"}, 9, 0, 9);
+	ASSERT_EVENT(" cm.id=1 src=a:1 dst=b:2 tos=0 ADDR_ERROR (1/-19) call=rdma_get_cm_event",
+		     cm_event_handler, {1, "a:1", "b:2"}, 1, -19,
+		     .res.call = CALL_rdma_get_cm_event);
 	ASSERT_EVENT(" cm.id=1 src=a:1 dst=b:2 tos=0 REQ_RECEIVED (1)", cm_req_handler,
 		     {1, "a:1", "b:2"}, 1);
 	ASSERT_EVENT(" 0:1 mad agent : hi_tid 0x0000002a class 0x09 class_ver 0x01 agent_id=3",
