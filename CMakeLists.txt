@@ -15,6 +15,7 @@ add_subdirectory(reader)
 add_subdirectory(model)
 add_subdirectory(diagnose)
 add_subdirectory(rdmatrace)
+add_subdirectory(Documentation/examples)
 
 if(RDMATRACE_TESTS)
   enable_testing()

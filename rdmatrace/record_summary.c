@@ -72,11 +72,7 @@ void record_summarize(const Destination *destination, const struct recorder_sett
 			    path);
 		return;
 	}
-	if (settings->pid) {
-		cli_message("next: rdmatrace report %s (or show, or stat)", path);
-		return;
-	}
-	if (!outcome->processes) {
+	if (!outcome->processes && !settings->pid) {
 		cli_message(
 			"the trace in %s is empty: no process made an RDMA call that could be "
 			"seen. "
@@ -90,10 +86,16 @@ void record_summarize(const Destination *destination, const struct recorder_sett
 		report = diagnose_trace(trace, next_noting_bypass, READ_BUDGET_MS);
 		lost = MAX(lost, trace_lost(trace));
 	}
-	cli_message("recorded %s events from %u process%s, %s lost, in %s",
-		    text_count(outcome->events - MIN(outcome->events, lost - outcome->lost)).s,
-		    outcome->processes, outcome->processes == 1 ? "" : "es",
-		    lost ? text_count(lost).s : "none", path);
+	/* A process that was running already keeps no count of its events for us. */
+	if (settings->pid)
+		cli_message("recorded pid %d, %s events lost, in %s", settings->pid,
+			    lost ? text_count(lost).s : "no", path);
+	else
+		cli_message(
+			"recorded %s events from %u process%s, %s lost, in %s",
+			text_count(outcome->events - MIN(outcome->events, lost - outcome->lost)).s,
+			outcome->processes, outcome->processes == 1 ? "" : "es",
+			lost ? text_count(lost).s : "none", path);
 	if (outcome->overflowed)
 		cli_message(
 			"events came faster than they could be written; try --lossless, a larger "

@@ -18,7 +18,7 @@ bool attach_has_ended(pid_t pid)
 	return !status || (strstr(status, "\nState:\tZ") && strstr(status, "\nThreads:\t1\n"));
 }
 
-bool attach_check(pid_t pid, pid_t *own_pid, GError **error)
+bool attach_prepare(pid_t pid, struct session *session, GError **error)
 {
 	g_autofree char *status = read_proc(pid, "status"), *maps = read_proc(pid, "maps");
 	const char *pids;
@@ -39,6 +39,8 @@ bool attach_check(pid_t pid, pid_t *own_pid, GError **error)
 	/* The last number on the line is the innermost namespace's. */
 	pids = strstr(status, "\nNSpid:");
 	pids = pids ? memrchr(pids + 1, '\t', strcspn(pids + 1, "\n")) : NULL;
-	*own_pid = pids ? (pid_t)g_ascii_strtoll(pids, NULL, 10) : pid;
+	session->pid = pids ? (pid_t)g_ascii_strtoll(pids, NULL, 10) : pid;
+	/* Before its first RDMA call it has no LTTng to register with. */
+	session->awaited = strstr(maps, "/librdmatrace-lttng.so") ? pid : 0;
 	return true;
 }

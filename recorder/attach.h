@@ -3,12 +3,10 @@
 #ifndef RECORDER_ATTACH_H
 #define RECORDER_ATTACH_H
 
-#include <glib.h>
-#include <stdbool.h>
-#include <sys/types.h>
+#include "recorder/session.h"
 
-/* Whether it can be recorded; and `own_pid`, which its events carry, differs in a container. */
-bool attach_check(pid_t pid, pid_t *own_pid, GError **error);
+/* If it can be recorded, makes `session` one for it. */
+bool attach_prepare(pid_t pid, struct session *session, GError **error);
 bool attach_has_ended(pid_t pid);
 
 #endif

@@ -167,7 +167,7 @@ static bool start_lttng(struct recorder *recorder, GError **error)
 	if (!daemon_is_installed())
 		return FAIL(error, "LTTng is missing: there is no lttng-sessiond in PATH; install "
 				   "the lttng-tools package");
-	if (settings->pid && !attach_check(settings->pid, &session.pid, error))
+	if (settings->pid && !attach_prepare(settings->pid, &session, error))
 		return false;
 	if (keeper_start(&recorder->keeper, &session, recorder->lane, &failure))
 		return true;

@@ -18,6 +18,7 @@
 /* How much a killed daemon or a full disk can take with it. */
 #define FLUSH_US 200000
 #define BLOCK_US 1000000
+#define REGISTER_US 8000000
 
 static bool checked(int result, const char *step, GError **error)
 {
@@ -98,6 +99,33 @@ static bool enable_events(struct lttng_handle *handle, const struct session *ses
 	return true;
 }
 
+static bool is_registered(struct lttng_handle *handle, pid_t pid)
+{
+	struct lttng_event *events = NULL;
+	int count = lttng_list_tracepoints(handle, &events), i = 0;
+
+	while (i < count && events[i].pid != pid)
+		i++;
+	free(events);
+	return i < count;
+}
+
+/* A process that has seen a daemon go tries again only every five seconds. */
+static bool await_process(struct lttng_handle *handle, pid_t pid, GError **error)
+{
+	int64_t deadline = g_get_monotonic_time() + REGISTER_US;
+
+	while (pid && !is_registered(handle, pid)) {
+		if (g_get_monotonic_time() > deadline)
+			return FAIL(error,
+				    "process %d did not reach LTTng's daemon; if it is stopped, "
+				    "continue it, and give this command its HOME and LTTNG_HOME",
+				    pid);
+		g_usleep(20000);
+	}
+	return true;
+}
+
 /* A job's process ends with it, and so frees what it allocated. */
 bool session_start(void *arg, GError **error)
 {
@@ -118,7 +146,8 @@ bool session_start(void *arg, GError **error)
 	if (!checked(created == LTTNG_OK ? 0 : -created, "make a session", error))
 		return false;
 	handle = lttng_create_handle(name, &domain);
-	return add_channel(handle, session, error) && enable_events(handle, session, error) &&
+	return await_process(handle, session->awaited, error) &&
+	       add_channel(handle, session, error) && enable_events(handle, session, error) &&
 	       checked(lttng_start_tracing(name), "start", error);
 }
 

@@ -14,6 +14,8 @@ struct session {
 	bool streamed;
 	/* Record this running process, in place of those that have the run's token. Or 0. */
 	pid_t pid;
+	/* The same process as LTTng's daemon knows it, if it must have registered first. Or 0. */
+	pid_t awaited;
 	uint64_t clock_offset;
 };
 

@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""What makes a flight recorder save on Soft-RoCE, and what does not."""
+
+import json
+
+import pytest
+
+from harness.trace import PROGRAMS, babeltrace, rdmatrace
+from harness.workloads import WORKLOADS, record_in, workload
+
+FAULTS = PROGRAMS / "faults"
+
+
+def test_an_error_long_after_its_objects_were_made(guest, tmp_path):
+    script = f"{FAULTS} remote-access.past-end --warm-up 1500 --size 64 --excess 41"
+    recording = record_in(guest, tmp_path / "trace", script, "--flight=16K")
+
+    facts = json.loads(recording.stdout)
+    (finding,) = json.loads(rdmatrace("report", "--json", recording.path).stdout)["findings"]
+    assert finding["kind"] == "remote-access" and "41 bytes past the MR" in finding["summary"]
+    assert f"wr_id {facts['wr_id']} " in finding["summary"] and "registered at" in finding["summary"]
+    posts = recording.events.named("post_send")
+    assert len(posts) < 300 and recording.events.named("mr_alloc")[-1].time < posts[0].time
+
+
+@pytest.mark.parametrize(
+    "scenario, why",
+    [
+        ("cm-rejected.no-listener", "CM event REJECTED with status 8"),
+        ("cq-overrun.event", "async event CQ_ERR"),
+        ("local-access.past-end", "polled "),
+    ],
+)
+def test_trouble_saves(guest, tmp_path, scenario, why):
+    record_in(guest, tmp_path / "trace", f"{FAULTS} {scenario}", "--flight")
+    notes = babeltrace(tmp_path / "trace").named("recording_note", note="SNAPSHOT")
+    assert why in notes[0].text
+
+
+@pytest.mark.parametrize("name", [workload(name) for name in ("rping", "rdma_server", "ucmatose")])
+def test_a_working_program_saves_nothing(guest, tmp_path, name):
+    recording = record_in(guest, tmp_path / "trace", WORKLOADS[name], "--flight")
+    assert "nothing went wrong" in recording.stderr and not recording.path.exists()
+
+
+def test_a_clean_disconnects_flushes_save_nothing(guest, tmp_path):
+    script = f"{FAULTS} healthy.disconnect"
+    assert record_in(guest, tmp_path / "all", script).events.named("completion", status="WR_FLUSH_ERR")
+    assert "nothing went wrong" in record_in(guest, tmp_path / "trace", script, "--flight").stderr
