@@ -12,13 +12,12 @@ FAULTS = PROGRAMS / "faults"
 
 
 def test_an_error_long_after_its_objects_were_made(guest, tmp_path):
-    script = f"{FAULTS} remote-access.past-end --warm-up 1500 --size 64 --excess 41"
+    script = f"{PROGRAMS / 'traffic'} --count 1500 --overrun 41"
     recording = record_in(guest, tmp_path / "trace", script, "--flight=16K")
 
-    facts = json.loads(recording.stdout)
     (finding,) = json.loads(rdmatrace("report", "--json", recording.path).stdout)["findings"]
     assert finding["kind"] == "remote-access" and "41 bytes past the MR" in finding["summary"]
-    assert f"wr_id {facts['wr_id']} " in finding["summary"] and "registered at" in finding["summary"]
+    assert "wr_id 1501 " in finding["summary"] and "registered at" in finding["summary"]
     posts = recording.events.named("post_send")
     assert len(posts) < 300 and recording.events.named("mr_alloc")[-1].time < posts[0].time
 
