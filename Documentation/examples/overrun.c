@@ -47,7 +47,8 @@ static void serve(const char *address, int ready)
 
 	check(rdma_listen(listener, 1) || close(ready), "rdma_listen");
 	check(rdma_get_request(listener, &id), "rdma_get_request");
-	mr = ibv_reg_mr(id->pd, buffer, sizeof(buffer), IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+	mr = ibv_reg_mr(id->pd, buffer, sizeof(buffer),
+			IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
 	check(!mr, "ibv_reg_mr");
 	target.rkey = mr->rkey;
 	check(rdma_accept(id, &(struct rdma_conn_param){&target, sizeof(target)}), "rdma_accept");
@@ -69,7 +70,9 @@ static int write_records(const char *address)
 	for (uint64_t i = 1; i <= RECORDS; i++) {
 		uint64_t place = target.addr + (i - 1) * RECORD_SIZE;
 
-		check(rdma_post_write(id, (void *)i, buffer, RECORD_SIZE, mr, 0, place, target.rkey), "post");
+		check(rdma_post_write(id, (void *)i, buffer, RECORD_SIZE, mr, 0, place,
+				      target.rkey),
+		      "post");
 	}
 	for (int i = 0, failed = 0; i < RECORDS; i++) {
 		check(rdma_get_send_comp(id, &wc) != 1, "poll");
