@@ -207,7 +207,8 @@ static void on_completion(void *context, const struct completion *completion)
 	struct diagnosis *d = context;
 
 	d->report->completions++;
-	d->unjoined += !completion->request;
+	/* A QP's requests are dropped at its end, and its flushes may still be polled. */
+	d->unjoined += !completion->request && completion->wc->status != IBV_WC_WR_FLUSH_ERR;
 	proc_notes_of(d, completion->cq->object.owner)->completions++;
 	if (G_UNLIKELY(completion->wc->status)) {
 		incident_from_error(d, completion);

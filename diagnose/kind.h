@@ -86,13 +86,15 @@ struct early_send {
 	uint64_t receive_posted, receive_caller;
 };
 
-/* Kept for a QP, CQ or CM id. */
+/* Kept for an object that something has happened to. */
 struct notes {
 	/* The finding that its errors follow from. */
 	struct draft *cause;
 	bool cause_is_peers;
 	/* A finding about it that is withdrawn if a better cause is found. */
 	struct draft *provisional;
+	/* The finding about its failed destruction. */
+	struct draft *busy;
 	/* QP */
 	struct incident *incident;
 	uint64_t unclaimed_errors;
@@ -139,6 +141,8 @@ struct proc_notes {
 	/* Its latest QP creation that succeeded. */
 	struct ev_qp_create last_qp;
 	bool has_address;
+	/* The call site of its latest rdma_destroy_qp. */
+	uint64_t cm_destroy_caller;
 	/* The latest CM event that it fetched. */
 	struct held_event last_fetch;
 	uint64_t last_slow_ack;

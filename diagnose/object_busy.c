@@ -38,6 +38,23 @@ static const char *tell_holders(struct diagnosis *d, struct draft *draft, struct
 	return list;
 }
 
+/* The finding about a holder that could not be destroyed either, if all holders are such. */
+static struct draft *busy_holder(struct diagnosis *d, const struct object *object)
+{
+	struct draft *cause = NULL;
+
+	for_each_live(holder, object->owner) {
+		const struct notes *notes = holder->data[d->slot];
+
+		if (!holds(holder, object))
+			continue;
+		if (!notes || !notes->busy)
+			return NULL;
+		cause = notes->busy;
+	}
+	return cause;
+}
+
 static bool failure(struct diagnosis *d, const struct failure *failure)
 {
 	struct object *object = failure->object;
@@ -46,7 +63,17 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 
 	if (failure->error != EBUSY || !object || failure->request)
 		return false;
+	draft = notes_of(d, object)->busy ? NULL : busy_holder(d, object);
+	if (draft) {
+		notes_of(d, object)->busy = draft;
+		if (draft->finding.count == 1)
+			evidence(draft, "Because of it, %s failed too.",
+				 say(d, "%s at %s", failure->call,
+				     say_site(d, failure->proc, failure->caller)));
+		return true;
+	}
 	draft = draft_failure(d, "object-busy", failure, "");
+	notes_of(d, object)->busy = d->latest;
 	await_success(d, object->owner, say(d, "destroy %u", object->id), SEVERITY_WARNING,
 		      "The program went on to destroy it successfully.");
 	if (!draft)
@@ -57,7 +84,14 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 		holders
 			?: object->kind == OBJECT_QP ? "a multicast group"
 						     : "something that is not in the trace");
-	evidence(draft, "%s was %s.", say_object(d, object), say_origin(d, object));
+	evidence(draft, "That %s was %s.", object_kind_name(object->kind), say_origin(d, object));
+	if (failure->caller == proc_notes_of(d, failure->proc)->cm_destroy_caller) {
+		draft->if_command_succeeded = SEVERITY_NOTE;
+		advice(draft, "rdma_destroy_qp destroys the CQs that rdma_create_qp made, and left "
+			      "in the attributes. Clear send_cq and recv_cq before using those "
+			      "again, or make the CQs yourself.");
+		return true;
+	}
 	advice(draft,
 	       "Destroy in the reverse order of creation: detach multicast groups, then QPs, "
 	       "SRQs, address handles, windows and MRs, then CQs, channels and the PD.");
@@ -70,4 +104,12 @@ static void ended(struct diagnosis *d, struct object *object)
 		forgive(d, object->owner, "destroy %u", object->id);
 }
 
-const struct kind kind_object_busy = {.failure = failure, .ended = ended};
+static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
+		  struct object *object)
+{
+	if (event->id == EV_cm_qp_destroy)
+		proc_notes_of(d, proc)->cm_destroy_caller =
+			EVENT_DATA(event, cm_qp_destroy)->caller;
+}
+
+const struct kind kind_object_busy = {.failure = failure, .event = event, .ended = ended};

@@ -166,6 +166,13 @@ ON_6_12 = [
     "threads: cq-overrun.silent",
 ]
 
+# Working programs do have faults. These two destroy objects in the wrong order, and ignore EBUSY.
+TRUE_FAULTS = {
+    "fio": ["ibv_destroy_cq .* still used by 1 QP", "ibv_dealloc_pd .* still used by 3 MRs"],
+    "qperf": ["ibv_dealloc_pd .* still used by 1 MR"],
+    "mads": ["a Get of class 0x09"],
+}
+
 OPCODES = {"write": "RDMA_WRITE", "write_imm": "RDMA_WRITE_WITH_IMM", "read": "RDMA_READ",
            "send": "SEND", "atomic": "ATOMIC_FETCH_AND_ADD"}  # fmt: skip
 
@@ -227,8 +234,10 @@ def test_fault_on_a_newer_kernel(newer_guest, tmp_path, case):
 
 @pytest.mark.parametrize("name", every_workload())
 def test_working_program(recorded, name):
-    kinds = [finding["kind"] for finding in serious(report(recorded(name).path))]
-    assert kinds == (["mad-timeout"] if name == "mads" else [])
+    summaries = [finding["summary"] for finding in serious(report(recorded(name).path))]
+    assert len(summaries) == len(TRUE_FAULTS.get(name, [])), summaries
+    for summary, pattern in zip(summaries, TRUE_FAULTS.get(name, [])):
+        assert re.search(pattern, summary)
 
 
 def test_text_and_a_cut_trace(guest, tmp_path):
