@@ -72,6 +72,8 @@ struct qp {
 	int (*post_send)(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr);
 	struct queue_limits send_limits;
 	uint8_t type;
+	/* Each request names its destination, as on UD and XRC. */
+	bool addresses_each;
 	/* NULL without the extended API. */
 	struct builder *builder;
 };

@@ -57,6 +57,7 @@ static struct qp *new_qp(struct ibv_qp *ibv_qp, const struct device *device, str
 
 	if (qp) {
 		qp->type = ibv_qp->qp_type;
+		qp->addresses_each = qp->type == IBV_QPT_UD || qp->type == IBV_QPT_XRC_SEND;
 		qp->post_send = device->real.context.ops.post_send;
 		qp->recv.post = (post_recv_fn *)device->real.context.ops.post_recv;
 		qp->send_limits = queue_limits(cap.max_send_wr, cap.max_send_sge);

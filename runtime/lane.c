@@ -158,6 +158,8 @@ static bool next_chunk(struct ring *ring)
 		WRITE_ONCE(chunks_touched, number);
 		madvise(chunk, sizeof(*chunk), MADV_POPULATE_WRITE);
 	}
+	for (size_t at = 0; thread.chunk && at < LANE_PREFETCH; at += 64)
+		lane_prefetch((char *)chunk + at);
 	chunk->used = 0;
 	chunk->next = 0;
 	chunk->dropped = ring->dropped;

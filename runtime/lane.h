@@ -5,17 +5,41 @@
 
 #include "runtime/runtime.h"
 
+/*
+ * The recorder has read these lines since the thread last wrote them, perhaps from another die. They
+ * are asked for early, and for writing: a plain prefetch leaves the store to wait all the same.
+ */
+#define LANE_PREFETCH 4096
+
+static inline void lane_prefetch(const char *at)
+{
+#if defined(__x86_64__)
+	__asm__("prefetchw %0" : : "m"(*at));
+#else
+	__builtin_prefetch(at, 1);
+#endif
+}
+
+/* Whether records of `size` bytes in all can be written at thread.pos. If not, use emit(). */
+static inline bool lane_has_room(size_t size)
+{
+	return likely((uintptr_t)thread.pos + size <= (uintptr_t)thread.end);
+}
+
+/* Begins a record, and gives the place for its event. */
+static inline void *lane_put(void *record, uint64_t stamp, enum event_id id)
+{
+	uint64_t header = stamp << 8 | id;
+
+	lane_prefetch((char *)record + LANE_PREFETCH);
+	memcpy(record, &header, sizeof(header));
+	return (char *)record + RECORD_HEADER;
+}
+
 /* Where an event of `size` bytes goes, or NULL if it must go by emit(). */
 static inline void *lane_reserve(uint64_t stamp, enum event_id id, size_t size)
 {
-	char *record = thread.pos;
-	uint64_t header = stamp << 8 | id;
-
-	if (unlikely((uintptr_t)record + RECORD_HEADER + size > (uintptr_t)thread.end))
-		return NULL;
-	__builtin_prefetch(record + 1024, 1);
-	memcpy(record, &header, sizeof(header));
-	return record + RECORD_HEADER;
+	return lane_has_room(RECORD_HEADER + size) ? lane_put(thread.pos, stamp, id) : NULL;
 }
 
 /* From here on the event is the recorder's, whatever becomes of the process. */

@@ -70,6 +70,17 @@ static inline void *object_known(struct object_table *table, const void *key)
 	return likely(object) ? object : object_find(table, key);
 }
 
+/* The same for calls that come in runs on one object. `recent` is the thread's, and may be stale. */
+static inline void *object_again(struct object_table *table, const void *key,
+				 struct object **recent)
+{
+	struct object *object = *recent;
+
+	if (unlikely(!object || LOAD_ACQUIRE(object->key) != key))
+		*recent = object = object_known(table, key);
+	return object;
+}
+
 /* Finds the object, or has `adopt` record one that was made out of our sight. */
 void *object_adopt(struct object_table *table, void *key, void (*adopt)(void *key));
 

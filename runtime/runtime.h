@@ -28,6 +28,9 @@ struct thread {
 	char *end;
 	struct shm_chunk *chunk;
 	struct ring *ring;
+	/* What the extended API was last used on. */
+	struct object *recent_qp;
+	struct object *recent_cq;
 	uint32_t tid;
 	uint32_t lock_depth;
 	bool starting;

@@ -25,8 +25,9 @@ struct trailing_slots {
 
 #define SLOTS(DO) \
 	DO(wr_start) \
-	DO(wr_rdma_write) DO(wr_set_sge) DO(wr_complete) DO(wr_send) DO(wr_rdma_read) \
-		DO(wr_rdma_write_imm) DO(wr_send_imm) DO(wr_set_sge_list) DO(wr_set_inline_data) \
+	DO(wr_rdma_write) \
+	DO(wr_set_sge) DO(wr_complete) DO(wr_send) DO(wr_rdma_read) DO(wr_rdma_write_imm) \
+		DO(wr_send_imm) DO(wr_set_sge_list) DO(wr_set_inline_data) \
 			DO(wr_set_inline_data_list) DO(wr_set_ud_addr) DO(wr_set_xrc_srqn) \
 				DO(wr_send_inv) DO(wr_send_tso) DO(wr_atomic_cmp_swp) \
 					DO(wr_atomic_fetch_add) DO(wr_bind_mw) DO(wr_local_inv) \
@@ -55,7 +56,7 @@ struct builder {
 
 static always_inline struct qp *qp_ex_of(struct ibv_qp_ex *qp_ex)
 {
-	return object_known(&qps, qp_ex);
+	return object_again(&qps, qp_ex, &thread.recent_qp);
 }
 
 static struct staged *staged_at(const struct builder *builder, uint32_t i)

@@ -78,31 +78,52 @@ static always_inline void record_poll(struct cq *cq, int requested, int returned
 	EMIT_FAST(stamp, cq_poll, cq->object.id, requested, returned, empty_polls);
 }
 
-/* Of an error completion only wr_id, status, vendor_err and qp_num are valid. */
-static always_inline void record_error(const struct cq *cq, uint64_t wr_id, uint8_t status,
-				       uint32_t vendor_err, uint32_t qp_num)
-{
-	EMIT(completion, .cq_id = cq->object.id, .wr_id = wr_id, .status = status,
-	     .vendor_err = vendor_err, .qp_num = qp_num);
-}
-
 static always_inline bool has_length(enum ibv_wc_opcode opcode)
 {
 	return opcode >= IBV_WC_RECV || (opcode >= IBV_WC_RDMA_READ && opcode <= IBV_WC_FETCH_ADD);
 }
 
-/* Providers leave what does not apply to a send as they found it in the program's array. */
+/*
+ * Of an error completion only wr_id, status, vendor_err and qp_num are valid, and providers leave what
+ * does not apply to a send as they found it in the program's array.
+ */
+static always_inline void describe_completion(struct ev_completion *event, uint32_t cq_id,
+					      const struct ibv_wc *wc)
+{
+	*event = (struct ev_completion){cq_id, wc->wr_id, .qp_num = wc->qp_num};
+	if (unlikely(wc->status)) {
+		event->status = wc->status;
+		event->vendor_err = wc->vendor_err;
+		return;
+	}
+	event->opcode = wc->opcode;
+	if (has_length(wc->opcode))
+		event->byte_len = wc->byte_len;
+	if (wc->opcode & IBV_WC_RECV) {
+		event->wc_flags = wc->wc_flags;
+		event->src_qp = wc->src_qp;
+	}
+}
+
+__attribute__((noinline)) static void emit_completion(uint32_t cq_id, struct ibv_wc wc)
+{
+	struct ev_completion event;
+
+	describe_completion(&event, cq_id, &wc);
+	emit(EV_completion, &event);
+}
+
 static always_inline void record_completion(const struct cq *cq, const struct ibv_wc *wc,
 					    uint64_t stamp)
 {
-	bool received = wc->opcode & IBV_WC_RECV;
+	struct ev_completion *event = lane_reserve(stamp, EV_completion, sizeof(*event));
 
-	if (unlikely(wc->status))
-		record_error(cq, wc->wr_id, wc->status, wc->vendor_err, wc->qp_num);
-	else
-		EMIT_FAST(stamp, completion, cq->object.id, wc->wr_id, 0, wc->opcode,
-			  received ? wc->wc_flags : 0, 0, has_length(wc->opcode) ? wc->byte_len : 0,
-			  wc->qp_num, received ? wc->src_qp : 0);
+	if (unlikely(!event)) {
+		emit_completion(cq->object.id, *wc);
+		return;
+	}
+	describe_completion(event, cq->object.id, wc);
+	lane_commit(event, sizeof(*event));
 }
 
 __attribute__((noinline)) static void polled_nothing(struct cq *cq, int requested, int rc)
@@ -132,6 +153,32 @@ __attribute__((noinline)) static int polled_work(struct cq *cq, int requested,
 	return returned;
 }
 
+/* The same for the usual poll, which has nothing to attend to and fits: it is published once. */
+static always_inline int polled_usual(struct cq *cq, int requested, const struct ibv_wc *wc,
+				      int returned)
+{
+	uint64_t stamp = read_counter(), empty_polls = take_empty_polls(cq->polls, false);
+	struct ev_cq_poll *poll = lane_put(thread.pos, stamp, EV_cq_poll);
+	uint32_t cq_id = cq->object.id;
+	void *end = poll + 1;
+
+	*poll = (struct ev_cq_poll){cq_id, requested, returned, empty_polls};
+	for (const struct ibv_wc *last = wc + returned; wc < last; wc++) {
+		struct ev_completion *event = lane_put(end, stamp, EV_completion);
+
+		describe_completion(event, cq_id, wc);
+		end = event + 1;
+	}
+	lane_commit(end, 0);
+	return returned;
+}
+
+static always_inline size_t poll_size(size_t returned)
+{
+	return RECORD_HEADER + sizeof(struct ev_cq_poll) +
+	       returned * (RECORD_HEADER + sizeof(struct ev_completion));
+}
+
 static always_inline bool polls_wanted(void)
 {
 	return likely(wanted(EV_cq_poll)) || wanted(EV_completion) || wanted(EV_cq_process) ||
@@ -143,6 +190,8 @@ __attribute__((noinline)) static int poll_traced(struct ibv_cq *ibv_cq, int requ
 {
 	int rc = cq->poll(ibv_cq, requested, wc);
 
+	if (rc > 0 && likely(!READ_ONCE(cq->attention)) && lane_has_room(poll_size(rc)))
+		return polled_usual(cq, requested, wc, rc);
 	if (rc > 0)
 		return polled_work(cq, requested, wc, rc);
 	if (unlikely(rc) || !counted_quietly(cq))
@@ -200,26 +249,22 @@ int shim_req_notify_cq(struct ibv_cq *ibv_cq, int solicited_only)
 static always_inline void record_current(struct cq *cq, struct ibv_cq_ex *cq_ex)
 {
 	uint64_t stamp = read_counter();
-	uint32_t qp_num = READ_IF_ASKED(QP_NUM, read_qp_num);
-	uint32_t flags = 0, length = 0, src_qp = 0;
-	enum ibv_wc_opcode opcode;
+	struct ibv_wc wc = {cq_ex->wr_id, cq_ex->status};
 
 	cq->last_stamp = stamp;
 	cq->returned++;
-	if (unlikely(cq_ex->status)) {
-		record_error(cq, cq_ex->wr_id, cq_ex->status, ibv_wc_read_vendor_err(cq_ex),
-			     qp_num);
-		return;
+	wc.qp_num = READ_IF_ASKED(QP_NUM, read_qp_num);
+	if (unlikely(wc.status))
+		wc.vendor_err = ibv_wc_read_vendor_err(cq_ex);
+	else
+		wc.opcode = ibv_wc_read_opcode(cq_ex);
+	if (has_length(wc.opcode))
+		wc.byte_len = READ_IF_ASKED(BYTE_LEN, read_byte_len);
+	if (wc.opcode & IBV_WC_RECV) {
+		wc.wc_flags = ibv_wc_read_wc_flags(cq_ex);
+		wc.src_qp = READ_IF_ASKED(SRC_QP, read_src_qp);
 	}
-	opcode = ibv_wc_read_opcode(cq_ex);
-	if (has_length(opcode))
-		length = READ_IF_ASKED(BYTE_LEN, read_byte_len);
-	if (opcode & IBV_WC_RECV) {
-		flags = ibv_wc_read_wc_flags(cq_ex);
-		src_qp = READ_IF_ASKED(SRC_QP, read_src_qp);
-	}
-	EMIT_FAST(stamp, completion, cq->object.id, cq_ex->wr_id, 0, opcode, flags, 0, length,
-		  qp_num, src_qp);
+	record_completion(cq, &wc, stamp);
 }
 
 __attribute__((noinline)) static int batch_began(struct cq *cq, struct ibv_cq_ex *cq_ex)
@@ -235,7 +280,7 @@ __attribute__((noinline)) static int batch_began(struct cq *cq, struct ibv_cq_ex
 /* The provider holds its lock only if this succeeds. While `requested` is 0, no batch is recorded. */
 static int shim_start_poll(struct ibv_cq_ex *cq_ex, struct ibv_poll_cq_attr *attr)
 {
-	struct cq *cq = object_known(&cqs, cq_ex);
+	struct cq *cq = object_again(&cqs, cq_ex, &thread.recent_cq);
 	int status;
 
 	if (!polls_wanted())
@@ -252,7 +297,7 @@ static int shim_start_poll(struct ibv_cq_ex *cq_ex, struct ibv_poll_cq_attr *att
 
 static int shim_next_poll(struct ibv_cq_ex *cq_ex)
 {
-	struct cq *cq = object_known(&cqs, cq_ex);
+	struct cq *cq = object_again(&cqs, cq_ex, &thread.recent_cq);
 	int status;
 
 	if (!cq->requested)
@@ -266,7 +311,7 @@ static int shim_next_poll(struct ibv_cq_ex *cq_ex)
 
 static void shim_end_poll(struct ibv_cq_ex *cq_ex)
 {
-	struct cq *cq = object_known(&cqs, cq_ex);
+	struct cq *cq = object_again(&cqs, cq_ex, &thread.recent_cq);
 
 	if (cq->requested) {
 		record_poll(cq, cq->requested, cq->returned, cq->last_stamp);

@@ -65,37 +65,39 @@ static always_inline void describe_send(struct ev_post_send *event, const struct
 
 static always_inline bool has_details(const struct qp *qp, const struct ibv_send_wr *wr)
 {
-	return qp->type == IBV_QPT_UD || qp->type == IBV_QPT_XRC_SEND ||
-	       wr->opcode == IBV_WR_BIND_MW;
+	return qp->addresses_each || wr->opcode == IBV_WR_BIND_MW;
 }
 
-void emit_send(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t caller);
-void emit_send_details(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t stamp);
-
-static always_inline bool write_send(const struct qp *qp, const struct ibv_send_wr *wr,
-				     unsigned int sges, uint64_t caller, uint64_t stamp)
+static always_inline bool is_usual(const struct qp *qp, const struct ibv_send_wr *wr)
 {
-	size_t size = sizeof(struct ev_post_send) + (size_t)sges * TAIL_SGES;
-	struct ev_post_send *event = lane_reserve(stamp, EV_post_send, size);
-
-	if (unlikely(!event))
-		return false;
-	describe_send(event, qp, wr, sges, caller);
-	lane_commit(event, size);
-	return true;
+	return wr->num_sge == 1 && wr->sg_list && !has_details(qp, wr);
 }
+
+static always_inline size_t send_size(unsigned int sges)
+{
+	return RECORD_HEADER + sizeof(struct ev_post_send) + (size_t)sges * TAIL_SGES;
+}
+
+/* The ring has room for it. */
+static always_inline void put_send(const struct qp *qp, const struct ibv_send_wr *wr,
+				   unsigned int sges, uint64_t caller, uint64_t stamp)
+{
+	struct ev_post_send *event = lane_put(thread.pos, stamp, EV_post_send);
+
+	describe_send(event, qp, wr, sges, caller);
+	lane_commit(event, send_size(sges) - RECORD_HEADER);
+}
+
+void record_any_send(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t caller,
+		     uint64_t stamp);
 
 static always_inline void record_send(const struct qp *qp, const struct ibv_send_wr *wr,
 				      uint64_t caller, uint64_t stamp)
 {
-	unsigned int sges = sges_to_read(qp->send_limits, wr->sg_list, wr->num_sge);
-
-	/* The constant lets the compiler lay out the usual request without a loop. */
-	if (unlikely(!(likely(sges == 1) ? write_send(qp, wr, 1, caller, stamp)
-					 : write_send(qp, wr, sges, caller, stamp))))
-		emit_send(qp, wr, caller);
-	if (unlikely(has_details(qp, wr)))
-		emit_send_details(qp, wr, stamp);
+	if (likely(is_usual(qp, wr)) && lane_has_room(send_size(1)))
+		put_send(qp, wr, 1, caller, stamp);
+	else
+		record_any_send(qp, wr, caller, stamp);
 }
 
 /* Takes back the last `refused` of the `posted` requests just recorded. Keeps errno. */

@@ -10,7 +10,8 @@
 /* Tells a bad_wr that the provider left alone from one that it set, even to NULL. */
 #define UNSET ((struct ibv_send_wr *)1)
 
-void emit_send(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t caller)
+__attribute__((noinline)) static void emit_send(const struct qp *qp, const struct ibv_send_wr *wr,
+						uint64_t caller)
 {
 	EVENT_BUFFER(post_send) event;
 
@@ -19,7 +20,8 @@ void emit_send(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t calle
 	emit(EV_post_send, &event);
 }
 
-void emit_send_details(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t stamp)
+__attribute__((noinline)) static void
+emit_send_details(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t stamp)
 {
 	const struct ibv_mw_bind_info *bind = &wr->bind_mw.bind_info;
 	uint32_t qp_id = qp->recv.object.id;
@@ -32,6 +34,23 @@ void emit_send_details(const struct qp *qp, const struct ibv_send_wr *wr, uint64
 	if (wr->opcode == IBV_WR_BIND_MW)
 		EMIT(wr_bind_mw, qp_id, known_id(&mws, wr->bind_mw.mw), known_id(&mrs, bind->mr),
 		     wr->bind_mw.rkey, bind->addr, bind->length, bind->mw_access_flags);
+}
+
+void record_any_send(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t caller,
+		     uint64_t stamp)
+{
+	unsigned int sges = sges_to_read(qp->send_limits, wr->sg_list, wr->num_sge);
+
+	if (lane_has_room(send_size(sges))) {
+		/* lane_put() asks for one line, which is all that a record with one SGE needs. */
+		for (size_t ahead = 64; ahead < send_size(sges); ahead += 64)
+			lane_prefetch(thread.pos + LANE_PREFETCH + ahead);
+		put_send(qp, wr, sges, caller, stamp);
+	} else {
+		emit_send(qp, wr, caller);
+	}
+	if (unlikely(has_details(qp, wr)))
+		emit_send_details(qp, wr, stamp);
 }
 
 void record_refusal(uint32_t queue_id, uint8_t queue, uint32_t posted, uint32_t refused,
@@ -53,9 +72,9 @@ __attribute__((noinline)) static void sends_refused(const struct qp *qp, uint32_
 		       bad ? bad->num_sge : 0, status);
 }
 
-static always_inline int post_traced(const struct qp *qp, struct ibv_qp *ibv_qp,
-				     struct ibv_send_wr *chain, struct ibv_send_wr **bad_wr,
-				     uint64_t caller)
+__attribute__((noinline)) static int post_chain(struct ibv_qp *ibv_qp, struct ibv_send_wr *chain,
+						struct ibv_send_wr **bad_wr, const struct qp *qp,
+						uint64_t caller)
 {
 	uint64_t stamp = read_counter();
 	struct ibv_send_wr *bad = UNSET;
@@ -74,11 +93,18 @@ static always_inline int post_traced(const struct qp *qp, struct ibv_qp *ibv_qp,
 	return status;
 }
 
-__attribute__((noinline)) static int post_known(struct ibv_qp *ibv_qp, struct ibv_send_wr *chain,
-						struct ibv_send_wr **bad_wr, const struct qp *qp,
-						uint64_t caller)
+/* The usual post, with no loop and little to remember: only this request can be refused. */
+__attribute__((noinline)) static int post_one(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr,
+					      struct ibv_send_wr **bad_wr, const struct qp *qp,
+					      uint64_t caller)
 {
-	return post_traced(qp, ibv_qp, chain, bad_wr, caller);
+	int status;
+
+	put_send(qp, wr, 1, caller, read_counter());
+	status = qp->post_send(ibv_qp, wr, bad_wr);
+	if (unlikely(status))
+		sends_refused(qp, 1, wr, status);
+	return status;
 }
 
 __attribute__((noinline)) static int post_unknown(struct ibv_qp *ibv_qp, struct ibv_send_wr *chain,
@@ -87,7 +113,7 @@ __attribute__((noinline)) static int post_unknown(struct ibv_qp *ibv_qp, struct 
 	const struct qp *qp = qp_of(ibv_qp);
 
 	if (qp)
-		return post_known(ibv_qp, chain, bad_wr, qp, caller);
+		return post_chain(ibv_qp, chain, bad_wr, qp, caller);
 	emit_lost();
 	return provider_of(ibv_qp->context)->context.ops.post_send(ibv_qp, chain, bad_wr);
 }
@@ -98,9 +124,11 @@ int shim_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *chain, struct ibv_
 
 	if (unlikely(!qp))
 		return post_unknown(ibv_qp, chain, bad_wr, INLINE_VERB_CALLER);
+	if (lane_has_room(send_size(1)) && likely(chain && !chain->next && is_usual(qp, chain)))
+		return post_one(ibv_qp, chain, bad_wr, qp, INLINE_VERB_CALLER);
 	if (!wanted(EV_post_send) && !wanted(EV_post_refused))
 		return qp->post_send(ibv_qp, chain, bad_wr);
-	return post_known(ibv_qp, chain, bad_wr, qp, INLINE_VERB_CALLER);
+	return post_chain(ibv_qp, chain, bad_wr, qp, INLINE_VERB_CALLER);
 }
 
 /* A type 1 window is bound by a request that the provider builds, and that completes like any. */

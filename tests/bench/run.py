@@ -2,9 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """Measure the nanoseconds that tracing adds to a verbs call, over the stand-in device.
 
-Each case runs four ways in turn, round after round, and each way keeps its best burst: untraced;
+Each case runs five ways in turn, round after round, and each way keeps its best burst: untraced;
 the peer, which is one plain LTTng-UST tracepoint for each request, completion or empty poll;
-preloaded with nothing recording; and under `rdmatrace record`.
+preloaded with nothing recording; under `rdmatrace record`; and under `record --flight`.
 """
 
 import argparse
@@ -135,17 +135,31 @@ def idle(arguments: Command, folder: Path) -> Figures:
     return time_calls([CALLS, *arguments], LD_PRELOAD=str(PRELOAD))
 
 
+def flight(arguments: Command, folder: Path) -> Figures:
+    """The command fails at its end, so that the window is saved and can be checked."""
+    script = '"$@" && exit 9'
+    command: Command = [RDMATRACE, "record", "--flight", "-o", folder, "--", "sh", "-c", script, "sh"]
+    figures = time_calls(["sh", "-c", '"$@"; [ $? = 9 ]', "sh", *command, CALLS, *arguments])
+    return with_losses(figures, folder)
+
+
 def record(arguments: Command, folder: Path) -> Figures:
     figures = time_calls([RDMATRACE, "record", "-o", folder, "--", CALLS, *arguments])
+    return with_losses(figures, folder)
+
+
+def with_losses(figures: Figures, folder: Path) -> Figures:
     totals = json.loads(run([RDMATRACE, "stat", "--json", folder]))["totals"]
-    if not totals["mr_registered"] and not totals["lost_events"]:
+    if not totals["mr_deregistered"] + totals["mr_registered"] + totals["sends"]:
         sys.exit("record left an empty trace, so its time means nothing")
     return figures | {"lost": totals["lost_events"]}
 
 
 WAYS: dict[str, Callable[[Command, Path], Figures]] = {
-    way.__name__: way for way in (untraced, peer, idle, record)
+    way.__name__: way for way in (untraced, peer, idle, record, flight)
 }
+
+RECORDING = "record", "flight"
 
 
 @dataclass
@@ -162,17 +176,21 @@ class Result:
     def added(self, way: str) -> float:
         return self.best(way) - self.best("untraced")
 
-    def times_cheaper(self) -> float:
-        return math.inf if self.added("record") <= 0 else self.added("peer") / self.added("record")
+    def times_cheaper(self, way: str) -> float:
+        return math.inf if self.added(way) <= 0 else self.added("peer") / self.added(way)
 
     def lost(self) -> float:
-        return sum(f["lost"] for f in self.runs["record"]) if "record" in self.runs else math.nan
+        counts = [figures["lost"] for way in RECORDING for figures in self.runs.get(way, [])]
+        return sum(counts) if counts else math.nan
 
     def misses(self) -> list[str]:
         target = TARGETS[self.case]
         missed = {
-            "ratio": self.times_cheaper() < target.times_cheaper,
-            "time": 0 < target.added_ns <= self.added("record"),
+            way: self.times_cheaper(way) < target.times_cheaper
+            or 0 < target.added_ns <= self.added(way)
+            for way in RECORDING
+        }
+        missed |= {
             "idle": not target.added_ns and self.added("idle") > IDLE_TARGET_NS,
             "loss": self.lost() > 0,
         }
@@ -194,7 +212,7 @@ def number(value: float, digits: int = 1, unit: str = "") -> str:
 
 
 def print_row(case: str, *cells: str, remark: str = "") -> None:
-    print(f"{case:<16}{''.join(f'{cell:>10}' for cell in cells)}  {remark}".rstrip(), flush=True)
+    print(f"{case:<16}{''.join(f'{cell:>9}' for cell in cells)}  {remark}".rstrip(), flush=True)
 
 
 def print_result(result: Result) -> None:
@@ -203,8 +221,8 @@ def print_result(result: Result) -> None:
     print_row(
         result.case,
         number(result.best("untraced")),
-        *(number(result.added(way)) for way in ("peer", "idle", "record")),
-        number(result.times_cheaper(), unit="x"),
+        *(number(result.added(way)) for way in ("peer", "idle", *RECORDING)),
+        *(number(result.times_cheaper(way), unit="x") for way in RECORDING),
         f"<{target.added_ns}" if target.added_ns else wanted,
         number(result.lost(), digits=0),
         remark=f"MISSED: {', '.join(result.misses())}" if result.misses() else "",
@@ -249,7 +267,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
 
     print(f"Nanoseconds a call: untraced, and added. Idle may add {IDLE_TARGET_NS} to the data path.")
-    print_row("case", "untraced", "+peer", "+idle", "+record", "cheaper", "target", "lost")
+    print_row(*"case untraced +peer +idle +record +flight cheaper flight target lost".split())
     results = {}
     for case in options.cases or TARGETS:
         results[case] = measure(case, ways, options.rounds, options.bursts)
