@@ -115,6 +115,14 @@ void ctf_write_events(FILE *out)
 	}
 }
 
+void ctf_write_lost_event(FILE *out)
+{
+	size_t offset;
+
+	write_enum(out, event_field(EV_lost, "cause", &offset));
+	write_event(out, EV_lost);
+}
+
 struct ctf_extent ctf_measure_stream(int fd)
 {
 	struct ctf_extent extent = {.size = lseek(fd, 0, SEEK_END)};

@@ -13,6 +13,13 @@
 /* No packet of the fast lane is longer. */
 #define CTF_MAX_PACKET ((size_t)256 << 10)
 
+/*
+ * A kernel trace has this key in its environment. There an event's origin is its CPU, its thread
+ * and ftrace's flags, and its thread's name comes before its fields.
+ */
+#define KERNEL_RELEASE_KEY "rdmatrace_kernel"
+#define KERNEL_COMM_SIZE 16
+
 /* Sizes are in bits; `discarded` is the stream's running total. LTTng's packets begin the same. */
 struct ctf_packet {
 	uint32_t magic;
@@ -55,6 +62,8 @@ struct ctf_identity {
 void ctf_write_preamble(FILE *out, const struct ctf_identity *identity);
 /* A trace whose metadata ends in exactly this text has the layout of events.h. */
 void ctf_write_events(FILE *out);
+/* Only `lost`, for a trace that declares its other events itself. */
+void ctf_write_lost_event(FILE *out);
 
 struct ctf_extent {
 	/* Where the whole packets end, and where the file does. */

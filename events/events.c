@@ -15,7 +15,7 @@ const struct field_desc sge_fields[] = { X64(sge_addr) U32(sge_length) X32(sge_l
 
 enum { LANE_SLOW, LANE_FAST };
 
-const struct event_desc event_descs[EVENT_COUNT] = {
+const struct event_desc event_descs[EVENT_IDS] = {
 #define FIELD(type, name, format, names)
 #define TEXT(name, size)
 #define GROUP(type, name, fields)
@@ -24,9 +24,10 @@ const struct event_desc event_descs[EVENT_COUNT] = {
 	{ #provider, #name, text, name##_desc, sizeof(struct ev_##name), CLASS_##class, \
 	  LANE_##lane, fields },
 #include "events/events.def"
+	{ KERNEL_PROVIDER, "", "", (const struct field_desc[]){ {} } },
 };
 
-static const bool ends_call[EVENT_COUNT] = {
+static const bool ends_call[EVENT_IDS] = {
 #define FIELD(type, name, format, names)
 #define TEXT(name, size)
 #define GROUP(type, name, fields) || __builtin_types_compatible_p(struct type, struct call_result)

@@ -17,6 +17,8 @@
 /* Raised when an older reader would misread a trace, not when an event or a field is added. */
 #define TRACE_FORMAT 1
 
+#define KERNEL_PROVIDER "kernel"
+
 #define EVENT_UNKNOWN UINT32_MAX
 #define EVENT_MAX_SGES 256
 #define EVENT_MAX_TAIL 4096
@@ -44,7 +46,10 @@ struct umad_header { UMAD_FIELDS } PACKED;
 enum event_id {
 #define EVENT(provider, name, class, lane, text, fields) EV_##name,
 #include "events/events.def"
-	EVENT_COUNT
+	EVENT_COUNT,
+	/* Any of the kernel's, once read: see reader/kernel.h. It has no row and no fields. */
+	EV_kernel = EVENT_COUNT,
+	EVENT_IDS
 };
 /* clang-format on */
 
@@ -95,7 +100,7 @@ struct event_desc {
 	const char *tail_name;
 };
 
-extern const struct event_desc event_descs[EVENT_COUNT];
+extern const struct event_desc event_descs[EVENT_IDS];
 extern const struct field_desc origin_fields[];
 /* CTF has no lists of structures in LTTng, so the entries lie as one array for each of these. */
 extern const struct field_desc sge_fields[];

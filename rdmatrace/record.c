@@ -30,6 +30,7 @@ struct arguments {
 	gboolean lossless;
 	gboolean lttng_only;
 	gboolean all_polls;
+	gboolean kernel;
 };
 
 static bool parse_size(const char *option, const char *text, uint64_t least, uint64_t most,
@@ -90,6 +91,11 @@ static bool choose_way(const struct arguments *given, uint32_t *options, GError 
 
 	if (given->flight && given->max_size)
 		return FAIL(error, "--flight and --max-size do not go together; choose one");
+	if (given->kernel && (by_lane || given->relay))
+		return FAIL(error,
+			    "--kernel and %s do not go together; run `rdmatrace record --kernel` "
+			    "beside it, and give the views both folders",
+			    by_lane ?: "--relay");
 	if (by_lane && by_lttng)
 		return FAIL(error,
 			    "%s and %s do not go together; choose one, or make an LTTng "
@@ -107,7 +113,7 @@ static bool choose_way(const struct arguments *given, uint32_t *options, GError 
 static bool settle(const struct arguments *given, struct recorder_settings *settings,
 		   GError **error)
 {
-	if (!*settings->argv && !given->pid)
+	if (!*settings->argv && !given->pid && !given->kernel)
 		return FAIL(error,
 			    "no command given; try `rdmatrace record -- PROGRAM [ARGUMENT]...`");
 	if (given->pid < 0 || (given->pid && *settings->argv))
@@ -116,6 +122,7 @@ static bool settle(const struct arguments *given, struct recorder_settings *sett
 		return FAIL(error, "--stall takes a number of seconds, or 0 for never");
 	settings->pid = given->pid;
 	settings->relay = given->relay;
+	settings->kernel = given->kernel;
 	settings->stall_ns = (uint64_t)(given->stall * 1e9);
 	settings->buffer_size = DEFAULT_BUFFER;
 	return choose_way(given, &settings->options, error) &&
@@ -150,6 +157,8 @@ static bool parse(int *argc, char ***argv, struct arguments *given)
 		 "Write the trace in DIR, which must be new or empty", "DIR"},
 		{"events", 'e', 0, G_OPTION_ARG_STRING, &given->events,
 		 "Record only these classes, of cm,mr,cq,requests,mad", "LIST"},
+		{"kernel", 'k', 0, G_OPTION_ARG_NONE, &given->kernel,
+		 "Record the kernel's RDMA events too, or with no command, only those"},
 		{"flight", 0, 0, G_OPTION_ARG_STRING, &given->flight,
 		 "Keep the last SIZE (" DEFAULT_FLIGHT ") in memory, and save it only on trouble",
 		 "[SIZE]"},

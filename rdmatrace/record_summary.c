@@ -72,7 +72,7 @@ void record_summarize(const Destination *destination, const struct recorder_sett
 			    path);
 		return;
 	}
-	if (!outcome->processes && !settings->pid) {
+	if (!outcome->processes && !settings->pid && !settings->kernel) {
 		cli_message(
 			"the trace in %s is empty: no process made an RDMA call that could be "
 			"seen. "
@@ -90,12 +90,19 @@ void record_summarize(const Destination *destination, const struct recorder_sett
 	if (settings->pid)
 		cli_message("recorded pid %d, %s events lost, in %s", settings->pid,
 			    lost ? text_count(lost).s : "no", path);
+	else if (!outcome->processes)
+		cli_message("recorded the kernel alone, %s events lost, in %s",
+			    lost ? text_count(lost).s : "no", path);
 	else
 		cli_message(
 			"recorded %s events from %u process%s, %s lost, in %s",
 			text_count(outcome->events - MIN(outcome->events, lost - outcome->lost)).s,
 			outcome->processes, outcome->processes == 1 ? "" : "es",
 			lost ? text_count(lost).s : "none", path);
+	if (settings->kernel)
+		cli_message("the trace has %s of the kernel's events, which show every user's RDMA "
+			    "activity; mind who gets it",
+			    text_count(outcome->kernel_events).s);
 	if (outcome->overflowed)
 		cli_message(
 			"events came faster than they could be written; try --lossless, a larger "

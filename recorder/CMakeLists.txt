@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 pkg_check_modules(LTTNG_CTL REQUIRED IMPORTED_TARGET lttng-ctl)
+pkg_check_modules(TRACEFS REQUIRED IMPORTED_TARGET libtracefs libtraceevent)
 
 add_library(rt_recorder STATIC
   attach.c
@@ -11,6 +12,9 @@ add_library(rt_recorder STATIC
   flight.c
   folder.c
   keeper.c
+  kernel.c
+  kernel_format.c
+  kernel_instance.c
   listener.c
   live.c
   notes.c
@@ -25,4 +29,5 @@ add_library(rt_recorder STATIC
 )
 file(RELATIVE_PATH libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(rt_recorder PRIVATE LIBDIR_FROM_BINDIR="${libdir}")
-target_link_libraries(rt_recorder PUBLIC rt_events PkgConfig::GLIB PRIVATE PkgConfig::LTTNG_CTL)
+target_link_libraries(rt_recorder PUBLIC rt_events PkgConfig::GLIB PRIVATE PkgConfig::LTTNG_CTL
+  PkgConfig::TRACEFS)

@@ -103,7 +103,7 @@ static bool write_packet(struct sink *sink, unsigned int stream, struct ctf_pack
 	return !error;
 }
 
-static bool write_metadata(struct folder *folder, struct ctf_identity identity)
+static bool write_metadata(struct folder *folder, struct ctf_identity identity, bool is_bare)
 {
 	g_autofree char *uuid = g_uuid_string_random();
 	int fd = openat(folder->fd, "metadata", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -119,18 +119,19 @@ static bool write_metadata(struct folder *folder, struct ctf_identity identity)
 			g_ascii_xdigit_value(uuid[at]) << 4 | g_ascii_xdigit_value(uuid[at + 1]);
 	}
 	ctf_write_preamble(file, &identity);
-	ctf_write_events(file);
+	if (!is_bare)
+		ctf_write_events(file);
 	failed = ferror(file);
 	return !fclose(file) && !failed;
 }
 
-bool folder_create(struct folder *folder, const char *path, const struct ctf_identity *identity,
-		   GError **error)
+static bool create(struct folder *folder, const char *path, const struct ctf_identity *identity,
+		   bool is_bare, GError **error)
 {
 	*folder = (struct folder){{write_packet}, -1, .prefix = "stream_"};
 	if (!g_mkdir_with_parents(path, 0700))
 		folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (folder->fd < 0 || !write_metadata(folder, *identity)) {
+	if (folder->fd < 0 || !write_metadata(folder, *identity, is_bare)) {
 		int cause = errno;
 
 		folder_close(folder);
@@ -139,6 +140,28 @@ bool folder_create(struct folder *folder, const char *path, const struct ctf_ide
 	}
 	folder->keep_free = CLAMP(room_left(folder) / 10, MIN_KEEP_FREE, MAX_KEEP_FREE);
 	return true;
+}
+
+bool folder_create(struct folder *folder, const char *path, const struct ctf_identity *identity,
+		   GError **error)
+{
+	return create(folder, path, identity, false, error);
+}
+
+bool folder_create_bare(struct folder *folder, const char *path,
+			const struct ctf_identity *identity, GError **error)
+{
+	return create(folder, path, identity, true, error);
+}
+
+bool folder_declare(struct folder *folder, const char *declarations)
+{
+	int fd = openat(folder->fd, "metadata", O_WRONLY | O_APPEND | O_CLOEXEC);
+	int error = fd < 0 ? errno : append_whole(fd, declarations, strlen(declarations));
+
+	if (fd >= 0)
+		close(fd);
+	return !error;
 }
 
 void folder_name_streams(struct folder *folder, const char *prefix, uint64_t first_instance)

@@ -27,6 +27,10 @@ bool identity_of_host(struct ctf_identity *identity, GError **error);
 
 bool folder_create(struct folder *folder, const char *path, const struct ctf_identity *identity,
 		   GError **error);
+/* The same with no events declared; folder_declare() adds to the metadata. */
+bool folder_create_bare(struct folder *folder, const char *path,
+			const struct ctf_identity *identity, GError **error);
+bool folder_declare(struct folder *folder, const char *declarations);
 /* Later packets go to other files, as streams of their own. */
 void folder_name_streams(struct folder *folder, const char *prefix, uint64_t first_instance);
 /* Stops the writing if the disk is nearly full, by our doing or another's. */

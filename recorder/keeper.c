@@ -73,8 +73,12 @@ static void keep(struct session session, const char *lane)
 	daemon_release(&daemon, !daemon_stalled(error));
 	if (!session.streamed)
 		discarded = session_repair(session.output, session.clock_offset, !error);
-	if (!asked && lane)
+	if (!asked && lane) {
+		g_autofree char *kernel = g_canonicalize_filename("../kernel", lane);
+
+		session_repair(kernel, session.clock_offset, false);
 		session_repair(lane, session.clock_offset, false);
+	}
 	send_answer(error, "", discarded);
 }
 

@@ -11,6 +11,7 @@
 #include "recorder/daemon.h"
 #include "recorder/error.h"
 #include "recorder/flight.h"
+#include "recorder/kernel.h"
 #include "recorder/state.h"
 
 /* The pause between passes over the rings grows to this while they are empty. */
@@ -62,6 +63,8 @@ static void tick(struct recorder *recorder, bool review)
 	if (!recorder->flight)
 		folder_check_room(&recorder->folder);
 	streams_flush(&recorder->streams);
+	if (recorder->kernel)
+		kernel_tick(recorder->kernel);
 	for (unsigned int i = 0; review && i < recorder->tracees->len; i++)
 		watch_review(tracee_at(recorder, i)->drain.watch, recorder->drained,
 			     recorder->flight && (recorder->run.classes & CLASS_CQ)
@@ -86,7 +89,9 @@ static void follow(struct recorder *recorder)
 		tracees_welcome(recorder);
 		pause_ms = tracees_drain(recorder, reaped || ticked)
 				   ? 1
-				   : MIN(2 * pause_ms, MAX_PAUSE_MS);
+				   : CLAMP(2 * pause_ms, 1, MAX_PAUSE_MS);
+		if (recorder->kernel && kernel_drain(recorder->kernel))
+			pause_ms = 0;
 		if (ticked) {
 			next_tick = recorder->drained + TICK_NS;
 			tick(recorder, ++ticks % TICKS_BETWEEN_REVIEWS == 0);
@@ -123,6 +128,8 @@ static void finish(struct recorder *recorder, struct recorder_outcome *outcome)
 		flight_finish(recorder->flight, outcome);
 		return;
 	}
+	if (recorder->kernel)
+		outcome->kernel_events = kernel_finish(recorder->kernel);
 	write_last_words(recorder, recorder->own);
 	outcome->has_trace = !recorder->settings->relay || recorder->lane_bytes || error;
 	outcome->events =
@@ -162,7 +169,7 @@ static bool start_lttng(struct recorder *recorder, GError **error)
 				  settings->relay, .clock_offset = recorder->identity.clock_offset};
 	g_autoptr(GError) failure = NULL;
 
-	if (recorder->run.options & OPTION_LANE_ONLY)
+	if (recorder->run.options & OPTION_LANE_ONLY || (!*settings->argv && !settings->pid))
 		return true;
 	if (!daemon_is_installed())
 		return FAIL(error, "LTTng is missing: there is no lttng-sessiond in PATH; install "
@@ -212,6 +219,7 @@ static bool start(struct recorder *recorder, GError **error)
 	/* The keeper comes before the sockets, so that it does not hold them open. */
 	if (!command_prepare(command, recorder->settings->argv, error) ||
 	    !plan_run(recorder, error) || !begin_trace(recorder, error) ||
+	    (recorder->settings->kernel && !kernel_start(recorder, error)) ||
 	    !start_lttng(recorder, error) ||
 	    !listener_open(&recorder->listener, &recorder->run, error) ||
 	    !live_listen(&recorder->server, recorder->run.token, error))
@@ -239,6 +247,7 @@ static void clear(struct recorder *recorder)
 	live_close(&recorder->server);
 	listener_close(&recorder->listener);
 	command_clear(&recorder->command);
+	g_clear_pointer(&recorder->kernel, kernel_free);
 	folder_close(&recorder->folder);
 	streams_clear(&recorder->streams);
 	g_clear_pointer(&recorder->flight, flight_free);

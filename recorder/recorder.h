@@ -23,6 +23,8 @@ struct recorder_settings {
 	uint64_t flight_size;
 	uint64_t max_size;
 	const char *relay;
+	/* Record the kernel's events too. It goes with none of those three. */
+	bool kernel;
 	/* A flight recorder saves when a send has been owed for this long. */
 	uint64_t stall_ns;
 	/* Tells the user something at once. The trace holds it too. */
@@ -35,6 +37,8 @@ struct recorder_outcome {
 	/* False if a flight recorder saved nothing, or all went to the relay. */
 	bool has_trace;
 	uint64_t events;
+	/* How many of those are the kernel's. */
+	uint64_t kernel_events;
 	/* As far as the recorder knows. Reading the trace shows any more that LTTng failed to write. */
 	uint64_t lost;
 	/* Some of that is because a buffer was full. */

@@ -40,6 +40,8 @@ struct recorder {
 	/* At most one of these two is set. */
 	struct flight *flight;
 	struct cap *cap;
+	/* NULL unless the kernel is recorded too. */
+	struct kernel *kernel;
 	struct timebase base;
 	/* Every ring has been drained up to this time. */
 	uint64_t drained;
