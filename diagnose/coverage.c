@@ -64,6 +64,7 @@ void coverage_finish(struct diagnosis *d)
 	const struct trace *trace = d->trace;
 	const GPtrArray *gaps = trace_gaps(trace);
 	struct report *report = d->report;
+	uint64_t lost = trace_lost(trace) - trace_kernel_lost(trace);
 	GHashTableIter iter;
 	void *bypass;
 
@@ -77,12 +78,12 @@ void coverage_finish(struct diagnosis *d)
 			   100 * trace_progress(trace));
 	for (unsigned int i = 0; i < gaps->len; i++)
 		blind_spot(d, "%s", (const char *)gaps->pdata[i]);
-	if (report->lost_events)
-		blind_spot(d,
-			   "%s lost. A fault may be among them, and no leak or stuck request is "
-			   "claimed across them.",
-			   say(d, "%s %s", say_count(d, report->lost_events, "event"),
-			       report->lost_events == 1 ? "was" : "were"));
+	if (lost)
+		blind_spot(
+			d,
+			"%s lost. A fault may be among them, and no leak or stuck request is "
+			"claimed across them.",
+			say(d, "%s %s", say_count(d, lost, "event"), lost == 1 ? "was" : "were"));
 	tell_processes(d);
 	g_hash_table_iter_init(&iter, d->bypasses);
 	while (g_hash_table_iter_next(&iter, NULL, &bypass))

@@ -4,6 +4,7 @@ pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
 add_library(rt_model STATIC
   cm.c
   cq.c
+  kernel.c
   mad.c
   memory.c
   model.c

@@ -161,6 +161,8 @@ void completion_event(struct model *model, struct proc *proc, const struct event
 	if (G_UNLIKELY(!completion.cq))
 		return;
 	completion.cq->completions++;
+	if (G_UNLIKELY(completion.cq->interrupted))
+		kernel_polled(model, completion.cq);
 	join(model, &completion);
 	request = (struct request *)completion.request;
 	if (request)

@@ -23,6 +23,8 @@ struct model {
 	GHashTable *addresses;
 	/* From "source destination" to the CM id. */
 	GHashTable *cm_pairs;
+	/* Of struct kernel_host, by host index; NULL until a kernel event has come. */
+	GPtrArray *kernels;
 	/* In front of the processes' id tables, for the data path. */
 	struct object *id_cache[ID_CACHE_SIZE];
 };
@@ -136,6 +138,15 @@ static inline void queue_catch_up(struct model *model, struct queue *queue)
 
 void completion_event(struct model *model, struct proc *proc, const struct event *event);
 struct object *cq_event(struct model *model, struct proc *proc, const struct event *event);
+
+/* kernel.c */
+
+void kernel_event(struct model *model, const struct event *event);
+void kernel_loss(struct model *model, const struct host *lossy);
+/* A program's event, once applied, may name a twin. */
+void kernel_mirror(struct model *model, const struct event *event, struct object *object);
+/* For a CQ that is `interrupted`. */
+void kernel_polled(struct model *model, struct cq *cq);
 
 /* model.c */
 

@@ -184,6 +184,9 @@ static void host_event(struct model *model, const struct event *event)
 		host_state(model, event->host)->classes_off |=
 			~EVENT_DATA(event, recording_start)->classes;
 	} else if (event->id == EV_lost) {
+		kernel_loss(model, event->host);
+		if (EVENT_DATA(event, lost)->cause == LOSS_KERNEL)
+			return;
 		host_state(model, event->host)->last_loss = event->time;
 		for (unsigned int i = 0; i < model->procs->len; i++) {
 			struct proc *proc = model->procs->pdata[i];
@@ -266,6 +269,10 @@ void model_feed(struct model *model, const struct event *event)
 	if (G_UNLIKELY(!model->start))
 		model->start = event->time;
 	model->now = event->time;
+	if (G_UNLIKELY(event->id == EV_kernel)) {
+		kernel_event(model, event);
+		return;
+	}
 	if (G_UNLIKELY(!event->process)) {
 		host_event(model, event);
 		NOTIFY(model, event, event, NULL, NULL);
@@ -296,6 +303,8 @@ void model_feed(struct model *model, const struct event *event)
 			object = cq_event(model, proc, event);
 		else
 			object = control_event(model, proc, event);
+		if (G_UNLIKELY(model->kernels))
+			kernel_mirror(model, event, object);
 		NOTIFY(model, event, event, proc, object);
 	}
 }
@@ -337,6 +346,7 @@ void model_free(struct model *model)
 	peers_free(model);
 	g_ptr_array_set_free_func(model->procs, proc_free);
 	g_ptr_array_unref(model->procs);
+	g_clear_pointer(&model->kernels, g_ptr_array_unref);
 	g_array_unref(model->hosts);
 	g_hash_table_unref(model->cm_pairs);
 	g_free(model);

@@ -44,9 +44,11 @@ struct mad_exchange {
 	uint64_t sent, ended, caller;
 };
 
+struct twin;
+
 /* Any hook may be NULL. What a hook is given lasts only for the call, objects and procs aside. */
 struct observer {
-	/* Each event but posts and completions, once applied. `object` is its subject, or NULL. */
+	/* All but posts, completions and the kernel's, once applied. `object` is the subject, or NULL. */
 	void (*event)(void *context, const struct event *event, struct proc *proc,
 		      struct object *object);
 
@@ -72,6 +74,12 @@ struct observer {
 	void (*cm_released)(void *context, struct proc *proc, const struct held_event *held,
 			    bool acked);
 	void (*mad)(void *context, const struct mad_exchange *exchange);
+
+	/* Each of the kernel's events. `twin` (model/kernel.h) is its subject, or NULL. */
+	void (*kernel)(void *context, const struct event *event, struct twin *twin);
+	/* These need the kernel patches: from an interrupt to the poll, and from queue to fetch. */
+	void (*interrupt_polled)(void *context, struct cq *cq, uint64_t ns);
+	void (*cm_waited)(void *context, struct cm_id *id, uint8_t event, uint64_t ns);
 };
 
 struct model;

@@ -239,6 +239,9 @@ struct cq {
 	uint64_t arm_time, arm_caller, polls_since_arm;
 
 	uint64_t events_fetched, events_acked, last_event;
+	/* The kernel's first interrupt that no poll has followed, and its owner's losses then. */
+	uint64_t interrupted;
+	uint32_t losses_at_interrupt;
 	struct object *channel;
 	/* The live queues that complete here. */
 	GPtrArray *queues;

@@ -6,6 +6,7 @@ add_library(rt_views STATIC
   findings.c
   format.c
   json.c
+  kernel_lines.c
   page/charts.c
   page/connections.c
   page/page.c
@@ -13,9 +14,11 @@ add_library(rt_views STATIC
   stats/control.c
   stats/document.c
   stats/histogram.c
+  stats/kernel.c
   stats/stats.c
   stats/tables.c
   stats/traffic.c
+  timeline/kernel.c
   timeline/perfetto.c
   timeline/timeline.c
   timeline/tracks.c

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "events/trouble.h"
+#include "reader/kernel.h"
 
 static bool call_fetches(unsigned int call)
 {
@@ -20,6 +21,8 @@ bool event_is_error(const struct event *event)
 	if (result && result->rc)
 		return result->rc != -EAGAIN || !call_fetches(result->call);
 	switch (event->id) {
+	case EV_kernel:
+		return kernel_is_error(event->data);
 	case EV_completion:
 		return EVENT_DATA(event, completion)->status;
 	case EV_cq_poll:

@@ -5,6 +5,7 @@
 
 #include "rdmatrace/cli.h"
 #include "rdmatrace/failure.h"
+#include "reader/kernel.h"
 
 #define MAX_REFERENCES 4
 #define MAX_SECONDS 4e9
@@ -40,6 +41,9 @@ struct filter {
 	GHashTable *cq_ids;
 	bool names_events;
 	bool events[EVENT_COUNT];
+	/* The patterns as given, and the set of struct kernel_type that they match. */
+	GPtrArray *patterns;
+	GHashTable *kernel_events;
 	struct moment since;
 	struct moment until;
 	gboolean errors_only;
@@ -52,6 +56,8 @@ struct filter {
 	struct references qp_number_at[EVENT_COUNT];
 	struct references cq_id_at[EVENT_COUNT];
 	GArray *qps;
+	/* The threads seen in the chosen processes, whose kernel events are theirs too. */
+	GHashTable *threads;
 };
 
 #define bad_value(error, ...) \
@@ -63,25 +69,45 @@ static gboolean parse_events(const char *option, const char *value, void *data, 
 	struct filter *filter = data;
 
 	filter->names_events = true;
-	for (char **pattern = patterns; *pattern; pattern++) {
+	for (char **pattern = patterns; *pattern; pattern++)
+		g_ptr_array_add(filter->patterns, g_strdup(*pattern));
+	return TRUE;
+}
+
+static bool matches(const char *pattern, const char *provider, const char *name)
+{
+	g_autofree char *full = g_strconcat(provider, ":", name, NULL);
+
+	return g_pattern_match_simple(pattern, strchr(pattern, ':') ? full : name);
+}
+
+/* The kernel's events are known only once the trace is open. */
+static bool choose_events(struct filter *filter)
+{
+	const GPtrArray *types = trace_kernel_types(filter->trace);
+
+	for (unsigned int i = 0; i < filter->patterns->len; i++) {
+		const char *pattern = filter->patterns->pdata[i];
 		bool found = false;
 
-		for (int id = 0; id < EVENT_COUNT; id++) {
-			const struct event_desc *desc = &event_descs[id];
-			g_autofree char *full = g_strconcat(desc->provider, ":", desc->name, NULL);
-
-			if (g_pattern_match_simple(*pattern,
-						   strchr(*pattern, ':') ? full : desc->name))
+		for (int id = 0; id < EVENT_COUNT; id++)
+			if (matches(pattern, event_descs[id].provider, event_descs[id].name))
 				found = filter->events[id] = true;
+		for (unsigned int n = 0; types && n < types->len; n++) {
+			struct kernel_type *type = types->pdata[n];
+
+			if (matches(pattern, KERNEL_PROVIDER, type->name)) {
+				g_hash_table_add(filter->kernel_events, type);
+				found = true;
+			}
 		}
 		if (!found) {
-			bad_value(error,
-				  "no event is named '%s' (`rdmatrace show --list` names them)",
-				  *pattern);
-			return FALSE;
+			cli_message("no event is named '%s' (`rdmatrace show --list` names them%s)",
+				    pattern, types ? ", and `rdmatrace stat` the kernel's" : "");
+			return false;
 		}
 	}
-	return TRUE;
+	return true;
 }
 
 static gboolean parse_numbers(const char *option, const char *value, void *data, GError **error)
@@ -148,6 +174,9 @@ static void filter_free(struct filter *filter)
 	g_clear_pointer(&filter->qp_ids, g_hash_table_unref);
 	g_clear_pointer(&filter->cq_ids, g_hash_table_unref);
 	g_array_unref(filter->qps);
+	g_ptr_array_unref(filter->patterns);
+	g_hash_table_unref(filter->kernel_events);
+	g_hash_table_unref(filter->threads);
 	g_free(filter);
 }
 
@@ -186,9 +215,12 @@ struct filter *filter_open(const char *summary, const GOptionEntry *entries, int
 	struct filter *filter = g_new0(struct filter, 1);
 
 	filter->qps = g_array_new(FALSE, FALSE, sizeof(struct chosen_qp));
+	filter->patterns = g_ptr_array_new_with_free_func(g_free);
+	filter->kernel_events = g_hash_table_new(NULL, NULL);
+	filter->threads = g_hash_table_new(NULL, NULL);
 	if (parse(filter, summary, entries, &argc, &argv))
 		filter->trace = cli_open(argv + 1);
-	if (!filter->trace) {
+	if (!filter->trace || !choose_events(filter)) {
 		filter_free(filter);
 		return NULL;
 	}
@@ -294,6 +326,21 @@ static bool is_of_chosen_qp(const struct filter *filter, const struct event *eve
 	return false;
 }
 
+/* The ids that --cq and --qp-id take are the programs', and mean nothing to the kernel. */
+static bool kernel_passes(const struct filter *filter, const struct event *event)
+{
+	const struct kernel_event *kernel = event->data;
+	enum kernel_role qp = strcmp(kernel_word(kernel, ROLE_type), "QP") ? ROLE_qp_num : ROLE_id;
+
+	return (!filter->names_events ||
+		g_hash_table_contains(filter->kernel_events, kernel->type)) &&
+	       (!filter->pids || has(filter->pids, event->thread) ||
+		has(filter->threads, event->thread)) &&
+	       !filter->cq_ids &&
+	       (!(filter->qp_ids || filter->qp_numbers) ||
+		has(filter->qp_numbers, kernel_number(kernel, qp)));
+}
+
 static bool passes(struct filter *filter, const struct event *event)
 {
 	int64_t time = event->time - trace_epoch(filter->trace);
@@ -308,11 +355,17 @@ static bool passes(struct filter *filter, const struct event *event)
 		learn_qp(filter, event);
 	if (event->id == EV_lost)
 		return true;
+	if (event->process && !event_descs[event->id].fast &&
+	    has(filter->pids, event->process->pid))
+		g_hash_table_add(filter->threads, GUINT_TO_POINTER(event->thread));
+	if ((filter->since.is_set && time < filter->since.ns) ||
+	    (filter->until.is_set && time >= filter->until.ns) ||
+	    (filter->errors_only && !event_is_error(event)))
+		return false;
+	if (event->id == EV_kernel)
+		return kernel_passes(filter, event);
 	return (!filter->names_events || filter->events[event->id]) &&
-	       (!filter->since.is_set || time >= filter->since.ns) &&
-	       (!filter->until.is_set || time < filter->until.ns) &&
 	       (!filter->pids || (event->process && has(filter->pids, event->process->pid))) &&
-	       (!filter->errors_only || event_is_error(event)) &&
 	       (!filter->cq_ids || refers_to(filter->cq_id_at, event, filter->cq_ids)) &&
 	       (!by_qp || is_of_chosen_qp(filter, event));
 }

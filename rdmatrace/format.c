@@ -4,6 +4,7 @@
 #include <infiniband/verbs.h>
 #include <stdlib.h>
 
+#include "reader/kernel.h"
 #include "reader/text.h"
 
 /* A piece of a line: some text, and then a field unless it is the last. */
@@ -174,6 +175,10 @@ void format_event(GString *out, enum event_id id, const void *data)
 	const char *tail = (const char *)data + desc->size;
 	size_t count = event_tail_count(desc, data);
 
+	if (id == EV_kernel) {
+		kernel_append_text(g_string_append_c(out, ' '), data);
+		return;
+	}
 	if (!compiled[id])
 		compiled[id] = compile(id);
 	for (unsigned int i = 0; i < compiled[id]->len; i++)
@@ -188,13 +193,20 @@ void format_event(GString *out, enum event_id id, const void *data)
 	}
 }
 
-void format_process(GString *out, const struct trace *trace, const struct host *host,
-		    const struct process *process)
+void format_task(GString *out, const struct trace *trace, const struct host *host, const char *name,
+		 gssize length)
 {
 	if (trace_hosts(trace)->len > 1) {
 		text_append_escaped(out, host->name, -1);
 		g_string_append_c(out, '/');
 	}
+	text_append_escaped(out, name, length);
+}
+
+void format_process(GString *out, const struct trace *trace, const struct host *host,
+		    const struct process *process)
+{
+	format_task(out, trace, host, "", 0);
 	if (process && process->rank >= 0)
 		g_string_append_printf(out, "rank%d/", process->rank);
 	text_append_escaped(out, process ? process->comm : "rdmatrace", -1);

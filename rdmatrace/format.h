@@ -7,6 +7,9 @@
 
 /* Appends a space and the text, on one line. */
 void format_event(GString *out, enum event_id id, const void *data);
+/* The name, escaped, and among several hosts after its host's. A length of -1 reads to the NUL. */
+void format_task(GString *out, const struct trace *trace, const struct host *host, const char *name,
+		 gssize length);
 /* "rping", escaped; among several hosts, or with a rank, "node7/rank3/rping". */
 void format_process(GString *out, const struct trace *trace, const struct host *host,
 		    const struct process *process);

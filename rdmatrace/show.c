@@ -7,6 +7,8 @@
 #include "rdmatrace/failure.h"
 #include "rdmatrace/filter.h"
 #include "rdmatrace/format.h"
+#include "rdmatrace/kernel_lines.h"
+#include "reader/kernel.h"
 #include "reader/text.h"
 
 #define FLUSH_AT ((size_t)64 << 10)
@@ -25,6 +27,9 @@ struct prefix {
 struct show {
 	const struct trace *trace;
 	GString *out;
+	/* With a kernel side, each line goes through these. */
+	struct kernel_lines *lines;
+	GString *line;
 	int decimals;
 	bool has_colour;
 	struct prefix prefixes[CACHED_PREFIXES];
@@ -47,17 +52,50 @@ static const GString *prefix_of(struct show *show, const struct event *event)
 	return prefix->text;
 }
 
-static void append_line(struct show *show, const struct event *event)
+static void pad(GString *out, size_t at, size_t since, size_t width)
 {
-	const char *name = event_descs[event->id].name;
-	const GString *prefix = prefix_of(show, event);
-	GString *out = show->out;
+	static const char spaces[NAME_WIDTH] = {[0 ... NAME_WIDTH - 1] = ' '};
 
-	text_append(out, prefix->str, prefix->len);
+	g_string_insert_len(out, (gssize)at, spaces,
+			    (gssize)(width - MIN(width, out->len - since)));
+}
+
+static void append_prefix(struct show *show, GString *out, const struct event *event)
+{
+	const struct kernel_event *kernel = event->data;
+	size_t start = out->len;
+
+	if (event->id != EV_kernel) {
+		const GString *prefix = prefix_of(show, event);
+
+		text_append(out, prefix->str, prefix->len);
+		return;
+	}
+	format_task(out, show->trace, event->host, kernel->comm,
+		    (gssize)strnlen(kernel->comm, KERNEL_COMM_SIZE));
+	pad(out, start, start, NAME_WIDTH);
+	start = g_string_append_c(out, '-')->len;
+	text_append_unsigned(out, event->thread, 1);
+	pad(out, out->len, start, THREAD_WIDTH);
+	text_append(out, " [cpu", 5);
+	text_append_unsigned(out, kernel->cpu, 1);
+	text_append(out, "] ", 2);
+}
+
+static void append_line(struct show *show, GString *out, const struct event *event)
+{
+	const struct kernel_event *kernel = event->id == EV_kernel ? event->data : NULL;
+	const char *name = kernel ? kernel->type->name : event_descs[event->id].name;
+
+	append_prefix(show, out, event);
 	text_append_seconds(out, event->time - trace_epoch(show->trace), show->decimals);
 	text_append(out, ": ", 2);
 	if (show->has_colour)
-		g_string_append(out, cli_colour(event_is_error(event) ? COLOUR_RED : COLOUR_CYAN));
+		g_string_append(out, cli_colour(event_is_error(event) ? COLOUR_RED
+						: kernel	      ? COLOUR_YELLOW
+								      : COLOUR_CYAN));
+	if (kernel)
+		text_append(out, KERNEL_PROVIDER ":", strlen(KERNEL_PROVIDER ":"));
 	text_append(out, name, strlen(name));
 	if (show->has_colour)
 		g_string_append(out, cli_colour(COLOUR_OFF));
@@ -66,6 +104,17 @@ static void append_line(struct show *show, const struct event *event)
 	if (event->replayed)
 		g_string_append(out, " (from before the recording)");
 	g_string_append_c(out, '\n');
+}
+
+static void add_line(struct show *show, const struct event *event)
+{
+	if (!show->lines) {
+		append_line(show, show->out, event);
+		return;
+	}
+	append_line(show, g_string_truncate(show->line, 0), event);
+	kernel_lines_pass(show->lines, show->line);
+	text_append(show->out, show->line->str, show->line->len);
 }
 
 static void flush(GString *out)
@@ -103,6 +152,8 @@ int cmd_show(int argc, char **argv)
 	show = (struct show){
 		.trace = filter_trace(filter),
 		.out = g_string_sized_new(2 * FLUSH_AT),
+		.lines = trace_kernel_types(filter_trace(filter)) ? kernel_lines_new() : NULL,
+		.line = g_string_new(NULL),
 		.decimals = nanoseconds ? 9 : 6,
 		.has_colour = *cli_colour(COLOUR_OFF),
 	};
@@ -110,16 +161,22 @@ int cmd_show(int argc, char **argv)
 	if (!is_terminal && lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0)
 		cli_hide_progress();
 	while ((event = filter_next(filter, &chosen)) && !ferror_unlocked(stdout)) {
+		if (show.lines)
+			kernel_lines_feed(show.lines, event);
 		if (!chosen)
 			continue;
-		append_line(&show, event);
+		add_line(&show, event);
 		if (is_terminal)
 			cli_hide_progress();
 		if (is_terminal || show.out->len >= FLUSH_AT)
 			flush(show.out);
 	}
+	if (show.lines)
+		kernel_lines_finish(show.lines, show.out);
 	flush(show.out);
 
+	g_clear_pointer(&show.lines, kernel_lines_free);
+	g_string_free(show.line, TRUE);
 	g_string_free(show.out, TRUE);
 	for (int i = 0; i < CACHED_PREFIXES; i++)
 		if (show.prefixes[i].text)

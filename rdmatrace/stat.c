@@ -94,6 +94,8 @@ static void print_tables(json_object *document, size_t limit)
 
 	for_each_json(process, processes)
 		print_process(process, limit);
+	for_each_json(kernel, json_at(document, "/kernels"))
+		print_process(kernel, limit);
 	printf("%sTotals%s\n", cli_colour(COLOUR_BOLD), cli_colour(COLOUR_OFF));
 	for (const struct column *column = totals_columns; column->heading; column++) {
 		g_autofree char *text = cell_text(column, document);

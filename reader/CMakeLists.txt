@@ -6,6 +6,7 @@ add_library(rt_reader STATIC
   gaps.c
   import.c
   inputs.c
+  kernel.c
   lane.c
   metadata.c
   processes.c

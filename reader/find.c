@@ -24,6 +24,7 @@ static void dir_free(void *data)
 	g_free(dir->uuid);
 	g_free(dir->hostname);
 	g_free(dir->boot_id);
+	kernel_types_free(dir->kernel);
 	g_free(dir);
 }
 

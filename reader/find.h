@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "reader/gaps.h"
+#include "reader/kernel.h"
 
 /* A directory with a metadata file. No string is NULL. */
 struct ctf_dir {
@@ -24,8 +25,10 @@ struct ctf_dir {
 	uint64_t clock_offset;
 	/* Written by the recorder, in this TRACE_FORMAT; 0 for any other tracer. */
 	unsigned int format;
-	/* Its events have exactly the layout of events.h. */
+	/* Its events have exactly the layout of events.h, or of `kernel`. */
 	bool is_lane;
+	/* NULL unless it is the kernel's. Its packets are as the lane's. */
+	struct kernel_types *kernel;
 	bool has_our_events;
 	bool metadata_is_cut;
 };

@@ -73,6 +73,8 @@ static void open_lane(struct inputs *inputs, const struct ctf_dir *dir, const ch
 	struct input *twin;
 	char *key;
 
+	if (dir->kernel)
+		lane_read_as_kernel(source, dir->kernel);
 	if (!stream_peek(path, &first)) {
 		add_input(inputs, dir, source);
 		return;

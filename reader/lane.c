@@ -29,6 +29,10 @@ struct lane {
 	uint64_t clock;
 	uint64_t clock_end;
 	bool is_damaged;
+
+	/* NULL unless the stream is the kernel's. */
+	const struct kernel_types *types;
+	struct kernel_event kernel;
 };
 
 static ssize_t read_at(const char *path, void *buffer, size_t size, uint64_t offset)
@@ -178,6 +182,38 @@ static inline bool decode(struct lane *lane, char *record, size_t size)
 	return true;
 }
 
+static bool decode_kernel(struct lane *lane, const char *record, size_t size)
+{
+	const struct ctf_event *header = (const void *)record;
+	const char *data = record + sizeof(*header);
+	const struct kernel_type *type;
+	uint64_t clock;
+	size_t needed;
+
+	if (size < sizeof(*header))
+		return false;
+	type = lane->types->by_id[header->id];
+	needed = sizeof(*header) + (type ? KERNEL_COMM_SIZE + type->size : sizeof(struct ev_lost));
+	clock = ctf_event_time(header, lane->clock);
+	if ((!type && header->id != lane->types->lost_id) || size < needed ||
+	    clock > lane->clock_end)
+		return false;
+	lane->clock = clock;
+	lane->source.time = lane->clock_offset + clock;
+	lane->source.done += needed;
+	if (!type) {
+		source_set_lost(&lane->source, ((const struct ev_lost *)data)->count, LOSS_KERNEL,
+				NULL);
+		return true;
+	}
+	lane->kernel =
+		(struct kernel_event){type, header->origin.pid, data, data + KERNEL_COMM_SIZE};
+	lane->source.id = EV_kernel;
+	lane->source.origin = (struct event_origin){.thread = header->origin.thread};
+	lane->source.data = &lane->kernel;
+	return true;
+}
+
 static bool lane_next(struct source *source)
 {
 	struct lane *lane = (struct lane *)source;
@@ -197,7 +233,7 @@ static bool lane_next(struct source *source)
 	}
 	size = MIN(lane->content_end - source->done, MAX_RECORD);
 	record = view(lane, source->done, &size);
-	return decode(lane, record, size) ||
+	return (lane->types ? decode_kernel(lane, record, size) : decode(lane, record, size)) ||
 	       skip_damage(lane, source->done, lane->content_end > source->size);
 }
 
@@ -224,4 +260,9 @@ struct source *lane_open(const char *path, uint64_t clock_offset, size_t window)
 	lane->capacity = MAX(MIN(window, lane->source.size), MAX_RECORD);
 	lane->window = g_malloc(lane->capacity);
 	return &lane->source;
+}
+
+void lane_read_as_kernel(struct source *source, const struct kernel_types *types)
+{
+	((struct lane *)source)->types = types;
 }

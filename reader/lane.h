@@ -4,6 +4,7 @@
 #define READER_LANE_H
 
 #include "events/ctf.h"
+#include "reader/kernel.h"
 #include "reader/source.h"
 
 /*
@@ -11,6 +12,8 @@
  * cannot be read is a damaged one.
  */
 struct source *lane_open(const char *path, uint64_t clock_offset, size_t window);
+/* For a stream of a kernel trace, before its first event. */
+void lane_read_as_kernel(struct source *source, const struct kernel_types *types);
 
 /* The first packet's header of any stream, ours or LTTng's. False if there is none. */
 bool stream_peek(const char *path, struct ctf_packet *packet);

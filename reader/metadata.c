@@ -150,7 +150,8 @@ bool metadata_describe(struct ctf_dir *dir, GError **error)
 	dir->boot_id = get_text(text, "clock", "uuid");
 	dir->clock_offset = get_clock_offset(text);
 	dir->format = MIN(get_number(text, "env", "rdmatrace_format"), UINT_MAX);
-	dir->is_lane = dir->format == TRACE_FORMAT && declares_our_layout(text);
+	dir->kernel = dir->format ? kernel_types_parse(text) : NULL;
+	dir->is_lane = dir->kernel || (dir->format == TRACE_FORMAT && declares_our_layout(text));
 	dir->has_our_events = dir->format || declares_our_events(text);
 	return true;
 }

@@ -19,12 +19,12 @@ GPtrArray *recordings_new(void)
 	return g_ptr_array_new_with_free_func(recording_free);
 }
 
-/* DIR, for DIR/lane and for anything under DIR/lttng. */
+/* DIR, for DIR/lane, DIR/kernel and for anything under DIR/lttng. */
 static char *recording_path(const struct ctf_dir *dir)
 {
 	g_autofree char *real = realpath(dir->path, NULL);
 	char *path = g_strconcat(real ?: dir->path, "/", NULL);
-	char *part = g_strrstr(path, dir->format ? "/lane/" : "/lttng/");
+	char *part = g_strrstr(path, dir->kernel ? "/kernel/" : dir->format ? "/lane/" : "/lttng/");
 
 	if (part)
 		*part = '\0';

@@ -8,7 +8,7 @@
 #include "events/events.h"
 
 /* An event of ours that this release does not know. It has no data. */
-#define EV_UNKNOWN EVENT_COUNT
+#define EV_UNKNOWN EVENT_IDS
 
 struct source {
 	/* Loads the next event into the members below; false at the end. */

@@ -18,7 +18,11 @@ struct trace {
 	struct event event;
 	struct ev_lost missing;
 	uint64_t lost;
+	uint64_t kernel_lost;
 	uint64_t unknown;
+	/* Of struct kernel_type; and by host, the recording that its kernel's events come from. */
+	GPtrArray *kernel_types;
+	const struct recording **kernel_recordings;
 	/* At the end each recording is checked in turn, and then the trace as a whole. */
 	unsigned int finished;
 };
@@ -56,6 +60,20 @@ static bool load_first_events(struct trace *trace, GError **error)
 	return true;
 }
 
+static void list_kernel_types(struct trace *trace)
+{
+	trace->kernel_recordings = g_new0(const struct recording *, trace->inputs.hosts->len);
+	for (unsigned int i = 0; i < trace->inputs.dirs->len; i++) {
+		const struct ctf_dir *dir = trace->inputs.dirs->pdata[i];
+
+		if (dir->kernel && !trace->kernel_types)
+			trace->kernel_types = g_ptr_array_new();
+		for (size_t id = 0; dir->kernel && id < COUNT_OF(dir->kernel->by_id); id++)
+			if (dir->kernel->by_id[id])
+				g_ptr_array_add(trace->kernel_types, dir->kernel->by_id[id]);
+	}
+}
+
 struct trace *trace_open(char *const *paths, GError **error)
 {
 	struct trace *trace = g_new0(struct trace, 1);
@@ -64,8 +82,10 @@ struct trace *trace_open(char *const *paths, GError **error)
 	gaps_init(&trace->gaps);
 	trace->loaded = g_ptr_array_new();
 	if (inputs_open(&trace->inputs, paths, &trace->gaps, error) &&
-	    load_first_events(trace, error))
+	    load_first_events(trace, error)) {
+		list_kernel_types(trace);
 		return trace;
+	}
 	trace_close(trace);
 	return NULL;
 }
@@ -76,6 +96,8 @@ void trace_close(struct trace *trace)
 		return;
 	merge_clear(&trace->merge);
 	g_clear_pointer(&trace->loaded, g_ptr_array_unref);
+	g_clear_pointer(&trace->kernel_types, g_ptr_array_unref);
+	g_free(trace->kernel_recordings);
 	inputs_clear(&trace->inputs);
 	processes_clear(&trace->processes);
 	gaps_clear(&trace->gaps);
@@ -122,6 +144,8 @@ static void take_loss(struct trace *trace, struct source *source)
 	g_autoptr(GString) when = NULL;
 
 	count_loss(trace, EVENT_DATA(&trace->event, lost)->count);
+	if (EVENT_DATA(&trace->event, lost)->cause == LOSS_KERNEL)
+		trace->kernel_lost += EVENT_DATA(&trace->event, lost)->count;
 	if (!fault)
 		return;
 	when = g_string_new(NULL);
@@ -134,6 +158,19 @@ static bool is_recorders(enum event_id id)
 	return id == EV_recording_start || id == EV_recording_note || id == EV_recording_end;
 }
 
+/* Recordings that overlap on one host hold the same kernel events. One is read until it ends. */
+static bool repeats_kernel(struct trace *trace, const struct input *input)
+{
+	const struct recording **chosen = &trace->kernel_recordings[input->host->index];
+
+	for (unsigned int i = 0; *chosen != input->recording && i < trace->merge.count; i++)
+		if (((const struct input *)trace->merge.entries[i].source->owner)->recording ==
+		    *chosen)
+			return true;
+	*chosen = input->recording;
+	return false;
+}
+
 /* Makes trace->event of the merge's first. False if it is not to be handed out. */
 static bool take_event(struct trace *trace, const struct merge_entry *first)
 {
@@ -144,6 +181,8 @@ static bool take_event(struct trace *trace, const struct merge_entry *first)
 	if (!input->dir->format)
 		input->recording->lttng_seen +=
 			source->id == EV_lost ? ((const struct ev_lost *)source->data)->count : 1;
+	if (input->dir->kernel && !source->fault && repeats_kernel(trace, input))
+		return false;
 	if (source->id == EV_UNKNOWN) {
 		trace->unknown++;
 		return false;
@@ -172,6 +211,8 @@ static bool take_event(struct trace *trace, const struct merge_entry *first)
 	}
 	if (event->process)
 		return processes_follow(&trace->processes, event);
+	if (event->id == EV_kernel)
+		return true;
 	if (is_recorders(event->id)) {
 		recording_add(input->recording, event, &trace->gaps);
 		return true;
@@ -204,12 +245,18 @@ static const struct event *finish(struct trace *trace)
 		};
 		return &trace->event;
 	}
+	if (trace->kernel_lost)
+		gaps_add(&trace->gaps,
+			 "The kernel's buffers had no room for %s of its events, which takes "
+			 "nothing "
+			 "from the programs' own.",
+			 text_count(trace->kernel_lost).s);
 	if (trace->unknown)
 		gaps_add(&trace->gaps,
 			 "Events of kinds that this rdmatrace does not know were left out (%s); a "
 			 "newer one can read them.",
 			 text_count(trace->unknown).s);
-	if (!trace->processes.all->len && !trace->lost && !trace->unknown)
+	if (!trace->processes.all->len && !trace->lost && !trace->unknown && !trace->kernel_types)
 		for (unsigned int i = 0; i < recordings->len; i++)
 			recording_explain_empty(recordings->pdata[i], &trace->gaps);
 	return NULL;
@@ -242,6 +289,11 @@ const GPtrArray *trace_processes(const struct trace *trace)
 	return trace->processes.all;
 }
 
+const GPtrArray *trace_kernel_types(const struct trace *trace)
+{
+	return trace->kernel_types;
+}
+
 uint64_t trace_epoch(const struct trace *trace)
 {
 	const GPtrArray *hosts = trace->inputs.hosts;
@@ -252,6 +304,11 @@ uint64_t trace_epoch(const struct trace *trace)
 uint64_t trace_lost(const struct trace *trace)
 {
 	return trace->lost;
+}
+
+uint64_t trace_kernel_lost(const struct trace *trace)
+{
+	return MIN(trace->kernel_lost, trace->lost);
 }
 
 double trace_progress(const struct trace *trace)

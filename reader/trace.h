@@ -39,7 +39,7 @@ struct event {
 	enum event_id id;
 	uint32_t thread;
 	struct host *host;
-	/* NULL for the recorder's own events, and for a loss that cannot be laid to one process. */
+	/* NULL for the kernel's and the recorder's events, and for a loss that is no one process's. */
 	struct process *process;
 	/*
 	 * The event is from before the recording or its window, and is repeated to describe an
@@ -67,10 +67,14 @@ const struct event *trace_next(struct trace *trace);
 /* Of struct host and struct process, by index: those seen so far. */
 const GPtrArray *trace_hosts(const struct trace *trace);
 const GPtrArray *trace_processes(const struct trace *trace);
+/* Of struct kernel_type: each that the trace declares. NULL if it has no kernel side. */
+const GPtrArray *trace_kernel_types(const struct trace *trace);
 /* Times are shown as seconds after this: the first host's boot, as ftrace and dmesg have it. */
 uint64_t trace_epoch(const struct trace *trace);
 /* The sum of the EV_lost handed out so far. */
 uint64_t trace_lost(const struct trace *trace);
+/* How many of those were the kernel's. */
+uint64_t trace_kernel_lost(const struct trace *trace);
 /* From 0 to 1. */
 double trace_progress(const struct trace *trace);
 

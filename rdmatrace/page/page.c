@@ -219,6 +219,10 @@ void page_write(const struct page *page, FILE *file, json_object *report, const 
 		chart_peers(out, stats);
 		write_processes(out, stats);
 	}
+	if (json_length(json_at(stats, "/kernels")))
+		html(out, "<h2>Kernel</h2>\n");
+	for_each_json(kernel, json_at(stats, "/kernels"))
+		write_process(out, kernel);
 	fwrite(out->str, 1, out->len, file);
 	json_object_put(stats);
 }

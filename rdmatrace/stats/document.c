@@ -137,15 +137,10 @@ static void write_srq(struct writer *writer, json_object *json, const void *data
 	put_side(json, "recv", &row->recv);
 }
 
-static void write_cq(struct writer *writer, json_object *json, const void *data)
+void cq_counts_to_json(json_object *json, const struct cq_row *row)
 {
-	const struct cq_row *row = data;
 	uint64_t polls = row->batches.count + row->empty_polls;
 
-	if (!row->row.shared_by) {
-		json_put_count(json, "cq_id", row->row.key);
-		json_put_count(json, "size", row->size);
-	}
 	json_put_count(json, "completions", row->completions);
 	json_put_count(json, "errors", row->errors);
 	json_put_count(json, "polls", polls);
@@ -158,6 +153,18 @@ static void write_cq(struct writer *writer, json_object *json, const void *data)
 	json_put_count(json, "events", row->events);
 	json_put(json, "wakeup_ns", histogram_to_json(&row->wakeup));
 	json_put(json, "handling_ns", histogram_to_json(&row->handling));
+}
+
+static void write_cq(struct writer *writer, json_object *json, const void *data)
+{
+	const struct cq_row *row = data;
+
+	if (!row->row.shared_by) {
+		json_put_count(json, "cq_id", row->row.key);
+		json_put_count(json, "size", row->size);
+	}
+	cq_counts_to_json(json, row);
+	json_put(json, "interrupt_to_poll_ns", histogram_to_json(&row->interrupt));
 	histogram_merge(&writer->batches, &row->batches);
 }
 
@@ -284,10 +291,11 @@ static void write_timings(json_object *parent, const struct proc_stats *own)
 	json_object *list = put_array(parent, "cm_events"), *json;
 
 	for (int i = 0; i < CM_EVENTS; i++) {
-		if (!own->held[i].count && !own->until_next_fetch[i].count)
+		if (!own->held[i].count && !own->until_next_fetch[i].count && !own->waited[i].count)
 			continue;
 		json = json_append_object(list);
 		json_put_text(json, "event", text_enum(NAMES_cm_event, i).s);
+		put_timing(json, "waited_ns", &own->waited[i]);
 		put_timing(json, "held_ns", &own->held[i]);
 		put_timing(json, "until_next_fetch_ns", &own->until_next_fetch[i]);
 	}
@@ -354,6 +362,7 @@ json_object *stats_to_json(const struct stats *stats, const struct trace *trace,
 	list = put_array(document, "processes");
 	for (unsigned int i = 0; i < stats->procs->len; i++)
 		write_process(&writer, json_append_object(list), stats->procs->pdata[i]);
+	json_put(document, "kernels", kernels_to_json(stats, trace));
 	json_put(document, "latency_ns", histogram_to_json(&writer.latency));
 	json_put(document, "batch", histogram_to_json(&writer.batches));
 	json_put(document, "sizes", histogram_to_json(&writer.sizes));

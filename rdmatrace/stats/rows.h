@@ -69,7 +69,7 @@ struct cq_row {
 	struct row row;
 	uint32_t size;
 	uint64_t completions, errors, empty_polls, full_polls, arms, events;
-	struct histogram batches, wakeup, handling;
+	struct histogram batches, wakeup, handling, interrupt;
 
 	/* The batch in hand, of CQ `batch_cq`. */
 	uint32_t batch_cq, batch_thread;
@@ -117,7 +117,7 @@ struct proc_stats {
 	GHashTable *by_key[ROW_KINDS];
 	struct timing calls[CALL_COUNT];
 	uint64_t call_failures[CALL_COUNT];
-	struct timing held[CM_EVENTS], until_next_fetch[CM_EVENTS];
+	struct timing held[CM_EVENTS], until_next_fetch[CM_EVENTS], waited[CM_EVENTS];
 	/* By thread, the CM event that it fetched last. */
 	GHashTable *fetched;
 };
@@ -127,6 +127,8 @@ struct stats {
 	bool chosen;
 	/* Of struct proc_stats, in order of their first counted event. */
 	GPtrArray *procs;
+	/* Of struct kernel_stats. */
+	GPtrArray *kernels;
 	unsigned int row_count[ROW_KINDS];
 	uint64_t first, last;
 	/* By a hash of the thread, the CQ that it polled last. */
@@ -142,6 +144,7 @@ static inline void timing_add(struct timing *timing, uint64_t ns)
 
 struct proc_stats *proc_stats_new(struct stats *stats, struct proc *proc);
 void *row_new(struct stats *stats, struct proc *proc, enum row_kind kind, uint64_t key);
+void row_clear(void *row, enum row_kind kind);
 void *row_by_key(struct stats *stats, struct proc *proc, enum row_kind kind, uint64_t key);
 
 static inline struct proc_stats *proc_stats(struct stats *stats, struct proc *proc)
@@ -177,5 +180,15 @@ void control_event(struct stats *stats, const struct event *event, struct proc *
 		   struct object *object);
 void control_ended(struct stats *stats, struct object *object);
 void control_mad(void *context, const struct mad_exchange *exchange);
+
+/* kernel.c */
+void kernel_counted(void *context, const struct event *event, struct twin *twin);
+void kernel_interrupt_polled(void *context, struct cq *cq, uint64_t ns);
+void kernel_cm_waited(void *context, struct cm_id *id, uint8_t event, uint64_t ns);
+json_object *kernels_to_json(const struct stats *stats, const struct trace *trace);
+void kernel_stats_free(void *data);
+
+/* document.c */
+void cq_counts_to_json(json_object *json, const struct cq_row *row);
 
 #endif

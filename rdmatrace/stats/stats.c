@@ -25,7 +25,7 @@ struct proc_stats *proc_stats_new(struct stats *stats, struct proc *proc)
 	return own;
 }
 
-static void row_clear(void *row, enum row_kind kind)
+void row_clear(void *row, enum row_kind kind)
 {
 	if (kind == ROW_QP || kind == ROW_SRQ) {
 		histogram_clear(&((struct queue_row *)row)->sizes);
@@ -34,6 +34,7 @@ static void row_clear(void *row, enum row_kind kind)
 		histogram_clear(&((struct cq_row *)row)->batches);
 		histogram_clear(&((struct cq_row *)row)->wakeup);
 		histogram_clear(&((struct cq_row *)row)->handling);
+		histogram_clear(&((struct cq_row *)row)->interrupt);
 	} else if (kind == ROW_MAD) {
 		histogram_clear(&((struct mad_row *)row)->round_trips);
 	}
@@ -121,11 +122,15 @@ struct stats *stats_new(struct model *model)
 		.request_ended = traffic_request_ended,
 		.completion = traffic_completion,
 		.mad = control_mad,
+		.kernel = kernel_counted,
+		.interrupt_polled = kernel_interrupt_polled,
+		.cm_waited = kernel_cm_waited,
 	};
 	struct stats *stats = g_new0(struct stats, 1);
 
 	stats->chosen = true;
 	stats->procs = g_ptr_array_new_with_free_func(proc_stats_free);
+	stats->kernels = g_ptr_array_new_with_free_func(kernel_stats_free);
 	stats->slot = model_observe(model, &observer, stats);
 	return stats;
 }
@@ -133,6 +138,7 @@ struct stats *stats_new(struct model *model)
 void stats_free(struct stats *stats)
 {
 	g_ptr_array_unref(stats->procs);
+	g_ptr_array_unref(stats->kernels);
 	g_free(stats);
 }
 

@@ -45,6 +45,7 @@ static const struct column srq_columns[] = {
 
 static const struct column cq_columns[] = {
 	{"cq.id", "/cq_id", CELL_ID},
+	{"dev", "/dev_index", CELL_ID},
 	{"size", "/size", CELL_COUNT},
 	{"completions", "/completions", CELL_COUNT},
 	{"errors", "/errors", CELL_COUNT},
@@ -52,6 +53,8 @@ static const struct column cq_columns[] = {
 	{"empty", "/empty_share", CELL_SHARE},
 	{"full", "/full_share", CELL_SHARE},
 	{"events", "/events", CELL_COUNT},
+	{"interrupt to poll p50", "/interrupt_to_poll_ns/p50", CELL_DURATION},
+	{"p99", "/interrupt_to_poll_ns/p99", CELL_DURATION},
 	{"wake-up p50", "/wakeup_ns/p50", CELL_DURATION},
 	{"p99", "/wakeup_ns/p99", CELL_DURATION},
 	{"handling p50", "/handling_ns/p50", CELL_DURATION},
@@ -89,6 +92,8 @@ static const struct column connection_columns[] = {
 static const struct column cm_event_columns[] = {
 	{"event", "/event", CELL_TEXT},
 	{"acked", "/held_ns/count", CELL_COUNT},
+	{"waited in the kernel", "/waited_ns/mean", CELL_DURATION},
+	{"max", "/waited_ns/max", CELL_DURATION},
 	{"held", "/held_ns/mean", CELL_DURATION},
 	{"max", "/held_ns/max", CELL_DURATION},
 	{"until the next fetch", "/until_next_fetch_ns/mean", CELL_DURATION},
@@ -112,6 +117,12 @@ static const struct column call_columns[] = {
 	{"worst", "/max_ns", CELL_DURATION},   {},
 };
 
+static const struct column kernel_event_columns[] = {
+	{"event", "/event", CELL_TEXT},
+	{"count", "/count", CELL_COUNT},
+	{},
+};
+
 const struct table stat_tables[] = {
 	{"QPs (latency is from the post to the poll that returns its completion)",
 	 "/qps",
@@ -125,6 +136,7 @@ const struct table stat_tables[] = {
 	{"CM events", "/cm_events", {"/held_ns/total"}, cm_event_columns},
 	{"MADs", "/mads", {"/answered", "/unanswered"}, mad_columns},
 	{"Calls", "/calls", {"/total_ns"}, call_columns},
+	{"Events", "/events", {"/count"}, kernel_event_columns},
 	{},
 };
 

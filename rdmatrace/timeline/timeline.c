@@ -106,13 +106,6 @@ static void draw_pinned(struct timeline *timeline, struct proc *proc, uint64_t t
 	perfetto_count(&timeline->perfetto, tracks->pinned_track, time, proc->pinned);
 }
 
-static bool has_own_track(const struct object *object)
-{
-	return object && (object->kind == OBJECT_QP || object->kind == OBJECT_CQ ||
-			  object->kind == OBJECT_CM_ID || object->kind == OBJECT_SRQ ||
-			  object->kind == OBJECT_WQ);
-}
-
 static void on_event(void *context, const struct event *event, struct proc *proc,
 		     struct object *object)
 {
@@ -291,6 +284,7 @@ struct timeline *timeline_new(const struct trace *trace, FILE *file)
 		.posted = on_posted,
 		.request_ended = on_request_ended,
 		.completion = on_completion,
+		.kernel = draw_kernel_event,
 	};
 	struct timeline *timeline = g_new0(struct timeline, 1);
 
@@ -300,6 +294,7 @@ struct timeline *timeline_new(const struct trace *trace, FILE *file)
 	timeline->slot = model_observe(timeline->model, &observer, timeline);
 	timeline->procs = g_ptr_array_new_with_free_func(proc_tracks_free);
 	timeline->ids = g_hash_table_new(NULL, NULL);
+	timeline->kernel_tracks = g_hash_table_new(NULL, NULL);
 	timeline->scratch = g_string_new(NULL);
 	return timeline;
 }
@@ -323,6 +318,7 @@ void timeline_finish(struct timeline *timeline)
 	perfetto_finish(&timeline->perfetto);
 	g_ptr_array_unref(timeline->procs);
 	g_hash_table_unref(timeline->ids);
+	g_hash_table_unref(timeline->kernel_tracks);
 	g_string_free(timeline->scratch, TRUE);
 	g_free(timeline);
 }

@@ -19,6 +19,8 @@ struct timeline {
 	GPtrArray *procs;
 	/* The pids and thread ids given out: Perfetto has one series of them for all hosts. */
 	GHashTable *ids;
+	/* By host index and CPU. */
+	GHashTable *kernel_tracks;
 	GString *scratch;
 };
 
@@ -61,6 +63,13 @@ struct object_tracks {
 	struct queue_tracks queues[2];
 };
 
+static inline bool has_own_track(const struct object *object)
+{
+	return object && (object->kind == OBJECT_QP || object->kind == OBJECT_CQ ||
+			  object->kind == OBJECT_CM_ID || object->kind == OBJECT_SRQ ||
+			  object->kind == OBJECT_WQ);
+}
+
 struct proc_tracks *proc_tracks(struct timeline *timeline, struct proc *proc);
 struct thread_track *thread_track(struct timeline *timeline, struct proc *proc, uint32_t thread);
 struct object_tracks *object_tracks(struct timeline *timeline, struct object *object);
@@ -73,5 +82,8 @@ uint64_t queue_lane(struct timeline *timeline, const struct queue *queue, uint64
 
 void proc_tracks_free(void *tracks);
 void object_tracks_free(struct object_tracks *tracks);
+
+/* kernel.c */
+void draw_kernel_event(void *context, const struct event *event, struct twin *twin);
 
 #endif
