@@ -34,7 +34,7 @@ static const bt_component_class_source *ctf_class;
 
 bool decoder_load(void)
 {
-	const bt_plugin *plugin;
+	static const bt_plugin *plugin;
 
 	if (!ctf_class && bt_plugin_find("ctf", BT_TRUE, BT_FALSE, BT_TRUE, BT_TRUE, BT_FALSE,
 					 &plugin) == BT_PLUGIN_FIND_STATUS_OK)
