@@ -91,7 +91,7 @@ uint64_t histogram_percentile(const struct histogram *histogram, unsigned int pe
 {
 	uint64_t wanted = (histogram->count * percent + 99) / 100, seen = 0;
 
-	for (unsigned int i = 0; i < histogram->length; i++) {
+	for (unsigned int i = 0; wanted < histogram->count && i < histogram->length; i++) {
 		unsigned int bin = histogram->first + i;
 		uint64_t middle = bin_low(bin) + (bin_high(bin) - bin_low(bin)) / 2;
 

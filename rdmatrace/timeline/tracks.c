@@ -49,15 +49,15 @@ struct thread_track *thread_track(struct timeline *timeline, struct proc *proc, 
 	struct proc_tracks *tracks = proc_tracks(timeline, proc);
 	struct thread_track *found = g_hash_table_lookup(tracks->threads, GUINT_TO_POINTER(thread));
 	g_autofree char *name = NULL;
+	int32_t tid;
 
 	if (found)
 		return found;
 	found = g_new0(struct thread_track, 1);
 	g_hash_table_insert(tracks->threads, GUINT_TO_POINTER(thread), found);
-	name = g_strdup_printf("thread %u", thread);
-	found->track = perfetto_thread(
-		&timeline->perfetto, tracks->pid,
-		thread == proc->process->pid ? tracks->pid : claim_id(timeline, thread), name);
+	tid = thread == proc->process->pid ? tracks->pid : claim_id(timeline, thread);
+	name = tid == thread ? g_strdup("thread") : g_strdup_printf("thread-%u", thread);
+	found->track = perfetto_thread(&timeline->perfetto, tracks->pid, tid, name);
 	return found;
 }
 

@@ -7,6 +7,7 @@ Each command keeps its best wall time, and the highest peak RSS of any one of it
 """
 
 import argparse
+import math
 import os
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from run import BUILD, RDMATRACE
+from run import BUILD, RDMATRACE, number
 
 TRAFFIC = BUILD / "tests/bin/traffic"
 # A post, a poll and a completion.
@@ -93,8 +94,9 @@ def run_case(case: str, rounds: int, peer_rounds: int) -> bool:
         make(trace)
         size = sum(file.stat().st_size for file in trace.rglob("*") if file.is_file())
         print(f"\n{f'{case} ({size / 1e6:.0f} MB)':<24}{'seconds':>9}{'RSS, MB':>9}{'faster':>9}")
-        peers = {}
-        for peer in (DECODE, PRINT):
+        # babeltrace2's time grows with the number of streams times the number of events.
+        peers = {DECODE: math.nan, PRINT: math.nan}
+        for peer in peers if make is not record_ranks else ():
             peers[peer], megabytes = measure([*peer.split(), trace], peer_rounds)
             print(f"{peer:<24}{peers[peer]:>9.3f}{megabytes:>9.1f}", flush=True)
         met = True
@@ -103,7 +105,8 @@ def run_case(case: str, rounds: int, peer_rounds: int) -> bool:
             factor = peers[peer] / seconds
             missed = has_targets and factor < target
             remark = f"  MISSED: {target}x" if missed else ""
-            print(f"{name:<24}{seconds:>9.3f}{megabytes:>9.1f}{factor:>8.1f}x{remark}", flush=True)
+            faster = number(factor, unit="x")
+            print(f"{name:<24}{seconds:>9.3f}{megabytes:>9.1f}{faster:>9}{remark}", flush=True)
             met &= not missed
         return met
 

@@ -2,26 +2,22 @@
 """The views on real programs over Soft-RoCE, and the page in a real browser."""
 
 import json
-import shlex
+import re
+import subprocess
 
 import pytest
 
-from harness.scripts import WAIT_FOR_LISTENER, rping
-from harness.trace import PROGRAMS, babeltrace
+from harness.scripts import WAIT_FOR_LISTENER
+from harness.trace import PRELOAD, PROGRAMS, STANDIN, babeltrace
 from harness.views import export, output, show, stat
+from harness.workloads import record_in
 
 ITERATIONS, SIZE, QPS, DEPTH = 300, 5000, 2, 32
-PINGS = 20
 
 
-def record_script(guest, folder, script):
-    guest.run(f"rdmatrace record -o trace -- bash -c {shlex.quote(script)}", cwd=folder)
-    return folder / "trace"
-
-
-@pytest.fixture(scope="module")
-def pings(guest, tmp_path_factory):
-    return record_script(guest, tmp_path_factory.mktemp("pings"), rping(guest.address, PINGS))
+@pytest.fixture
+def pings(recorded):
+    return recorded("rping").path
 
 
 def ends(document):
@@ -33,7 +29,7 @@ def ends(document):
 def test_figures_are_perftests_arguments(guest, tmp_path):
     command = f"ib_write_bw -R -F -n {ITERATIONS} -s {SIZE} -q {QPS} -t {DEPTH} -Q 10"
     script = f"{command} & {WAIT_FOR_LISTENER}; {command} {guest.address} && wait $!"
-    client, server = ends(stat(record_script(guest, tmp_path, script)))
+    client, server = ends(stat(record_in(guest, tmp_path / "trace", script).path))
     # perftest's other QP carries its own handshake.
     writers = [qp for qp in client["qps"] if qp["send"]["opcodes"][0]["opcode"] == "RDMA_WRITE"]
     assert len(writers) == QPS
@@ -73,13 +69,50 @@ def test_connection_steps_and_calls(pings):
     assert (calls["rdma_create_id"], calls["rdma_accept"]) == (1, 1)
 
 
+def test_mad_round_trips(recorded):
+    mads = recorded("mads")
+    (row,) = stat(mads.path)["processes"][0]["mads"]
+    answers = [mad for mad in mads.events.named("ib_umad_read_recv") if mad.method & 0x80]
+    assert (row["class"], row["answered"], row["unanswered"]) == (9, len(answers), 1)
+    assert 0 < row["round_trip_ns"]["max"] < answers[-1].time - mads.events[0].time
+
+
 def test_timeline_has_every_kind_of_track(pings, tmp_path):
     timeline = export(tmp_path / "out", pings)
     assert list(timeline.processes.values()) == ["rping", "rping"]
-    assert sum(request.name == "RDMA_READ" for request in timeline.on("QP .* sends")) == PINGS
+    assert sum(request.name == "RDMA_READ" for request in timeline.on("QP .* sends")) == 3
     assert {"connect", "accept", "established"} <= {s.name for s in timeline.on(r"CM id \d+")}
     assert {"cq_poll", "cq_arm", "cq_schedule"} <= {s.name for s in timeline.on(r"CQ \d+")}
-    assert {"rdma_create_qp", "ibv_get_cq_event"} <= {s.name for s in timeline.on(r"thread \d+")}
+    assert {"rdma_create_qp", "ibv_get_cq_event"} <= {s.name for s in timeline.on("thread")}
+
+
+def test_a_hand_made_session(guest, tmp_path):
+    """With added contexts, another provider's events, two chunks, and buffers that overflow."""
+    script = f"""set -e
+        export LD_LIBRARY_PATH={STANDIN}
+        lttng-sessiond --no-kernel & daemon=$!
+        trap 'kill $daemon; wait $daemon' EXIT
+        until lttng list >/dev/null 2>&1; do sleep 0.1; done
+        lttng create -o /tmp/hand-made
+        lttng enable-channel -u --subbuf-size 8k --num-subbuf 2 --read-timer 200000 small
+        lttng enable-event -u -c small -a
+        lttng add-context -u -c small -t vtid -t procname
+        lttng start
+        LD_PRELOAD={PRELOAD} {PROGRAMS}/traffic --count 3000
+        lttng rotate
+        LD_PRELOAD={PRELOAD} {PROGRAMS}/traffic --count 3000
+        lttng destroy
+        mv /tmp/hand-made trace
+    """
+    guest.run(script, cwd=tmp_path)
+    theirs = subprocess.run(["babeltrace2", tmp_path / "trace"], capture_output=True, text=True)
+    assert "lttng_ust_statedump:" in theirs.stdout and "procname" in theirs.stdout
+    discarded = sum(map(int, re.findall(r"discarded (\d+) event", theirs.stderr)))
+    kinds = [line.kind for line in show("-e", "post_send,cq_poll,completion", tmp_path / "trace")]
+    read = [kind for kind in kinds if kind != "lost"]
+    assert read == re.findall(r":(post_send|cq_poll|completion):", theirs.stdout)
+    # babeltrace2 gives no number for a loss in a stream's first packet.
+    assert stat(tmp_path / "trace")["totals"]["lost_events"] >= discarded > 0
 
 
 @pytest.fixture
@@ -118,7 +151,7 @@ def test_page_in_a_browser(guest, pings, tmp_path, browse):
 
     name = "<img src=x onerror=alert(1)>"
     script = f"exec -a '{name}' {PROGRAMS}/faults remote-access.past-end --excess 3217"
-    faulty = record_script(guest, tmp_path, script)
+    faulty = record_in(guest, tmp_path / "trace", script).path
     for trace, status, words, figures in (
         (pings, 0, ["Nothing wrong was found", "to established"], 8),
         (faulty, 1, ["error: remote-access", "3,217 bytes past", name], 7),

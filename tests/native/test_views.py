@@ -116,7 +116,8 @@ def test_queue_figures(sends):
         assert send["opcodes"] == [{"opcode": "SEND", "requests": 40, "bytes": 4000}]
         assert send["sizes"]["buckets"] == [{"min": 100, "max": 100, "count": 40}]
         assert (send["peak_depth"], send["mean_depth"], send["latency_ns"]["count"]) == (4, 2.5, 40)
-        assert (peer["recv"]["requests"], peer["received"], peer["bytes_received"]) == (40, 40, 4000)
+        assert (peer["recv"]["requests"], peer["received"]) == (40, 40)
+        assert peer["bytes_received"] == 4000
         assert qp["peer"]["pid"] == process["pid"]
     (site,) = process["mr_sites"]
     assert (site["function"], site["count"]) == ("rig_create_buffer", 4)
@@ -128,7 +129,8 @@ def test_queue_figures(sends):
 
 @pytest.mark.parametrize("api", ["", "--extended"])
 def test_poll_figures(tmp_path, api):
-    did = traffic(tmp_path / "t", f"--count 64 --chain 8 --batch 8 --empty-polls 24 --channel {api}")
+    arguments = f"--count 64 --chain 8 --batch 8 --empty-polls 24 --channel {api}"
+    did = traffic(tmp_path / "t", arguments)
     (cq,) = stat(tmp_path / "t")["processes"][0]["cqs"]
     assert cq["batch"]["buckets"] == [{"min": 8, "max": 8, "count": 8}]
     assert (cq["polls"], cq["empty_polls"]) == (did["polls"], did["empty_polls"])
@@ -193,7 +195,7 @@ def test_timeline(sends, tmp_path):
     assert sorted(request.end for request in requests) == polled
     assert {(request.name, request.arguments["bytes"]) for request in requests} == {("SEND", 100)}
     assert [r.arguments["received"] for r in timeline.on("QP .* receives")] == [100] * 240
-    assert sum(call.name == "ibv_create_qp" for call in timeline.on(r"thread \d+")) == 12
+    assert sum(call.name == "ibv_create_qp" for call in timeline.on("thread")) == 12
     depths = [counts for name, counts in timeline.counts.items() if name.endswith("send depth")]
     assert [(max(counts), counts[-1]) for counts in depths] == [(4, 0)] * 6
     assert timeline.counts["pinned memory"][-1] == 0
