@@ -11,6 +11,7 @@ add_library(rt_diagnose STATIC
   device_removed.c
   diagnose.c
   draft.c
+  first_failure.c
   hot_registration.c
   incident.c
   leak.c

@@ -277,6 +277,8 @@ void report_free(struct report *report)
 		return;
 	g_ptr_array_unref(report->findings);
 	g_ptr_array_unref(report->blind_spots);
+	g_free(report->first_to_fail);
+	g_free(report->order_unknown);
 	g_free(report);
 }
 

@@ -39,6 +39,8 @@ struct report {
 	unsigned int counts[SEVERITIES];
 	/* The earliest error, if the trace has several hosts or ranks; else NULL. */
 	const struct finding *first_failure;
+	/* Whose that was. Both are NULL, and a sentence says why, if the clocks cannot tell. */
+	char *first_to_fail, *order_unknown;
 	/* Times are shown as seconds after `epoch`, as `show` has them. */
 	uint64_t epoch, start, end;
 	unsigned int processes, hosts;

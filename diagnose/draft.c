@@ -26,7 +26,7 @@ static struct draft *draft_new(struct diagnosis *d, const char *kind, const stru
 	draft->finding.kind = kind;
 	draft->finding.severity = SEVERITY_NOTE;
 	draft->finding.evidence = g_ptr_array_new_with_free_func(g_free);
-	draft->procs = g_hash_table_new(NULL, NULL);
+	draft->procs = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	if (site) {
 		draft->finding.site = text_escape(site->place);
 		draft->finding.function = site->function ? text_escape(site->function) : NULL;
@@ -45,6 +45,7 @@ struct draft *draft_open(struct diagnosis *d, const char *kind, enum severity se
 	const char *identity = say(d, "%s %s %s %s", kind, variant, site ? site->place : "",
 				   site && site->outer_place ? site->outer_place : "");
 	struct draft *draft = g_hash_table_lookup(d->by_identity, identity);
+	const uint64_t *earliest;
 
 	/* If all its occurrences were withdrawn, its words are about one of those. */
 	if (draft && !draft->finding.count) {
@@ -58,7 +59,9 @@ struct draft *draft_open(struct diagnosis *d, const char *kind, enum severity se
 	}
 	d->latest = draft;
 	draft->finding.severity = MIN(draft->finding.severity, severity);
-	g_hash_table_add(draft->procs, proc);
+	earliest = g_hash_table_lookup(draft->procs, proc);
+	if (!earliest || time < *earliest)
+		g_hash_table_insert(draft->procs, proc, g_memdup2(&time, sizeof(time)));
 	if (draft->finding.count++)
 		return NULL;
 	draft->finding.time = time;
@@ -210,12 +213,7 @@ void drafts_publish(struct diagnosis *d)
 		g_ptr_array_insert(report->findings, 0, g_ptr_array_steal_index(d->drafts, i));
 	}
 	g_ptr_array_sort(report->findings, by_severity_then_time);
-	if (report->counts[SEVERITY_ERROR]) {
-		const struct finding *first = report->findings->pdata[0];
-
-		if (d->several_hosts || first->process->rank >= 0)
-			report->first_failure = first;
-	}
+	first_failure_judge(d);
 }
 
 void draft_free(void *pointer)

@@ -36,6 +36,7 @@ struct draft {
 	/* The address that a connection finding is about. */
 	const char *address;
 	struct proc *proc;
+	/* By proc, the time of its earliest occurrence. */
 	GHashTable *procs;
 };
 
@@ -238,6 +239,9 @@ G_GNUC_PRINTF(3, 4) void forgive(struct diagnosis *d, struct proc *proc, const c
 /* Settles every draft, and moves those that stand to the report. */
 void drafts_publish(struct diagnosis *d);
 void draft_free(void *draft);
+
+/* first_failure.c: once the findings are sorted. */
+void first_failure_judge(struct diagnosis *d);
 
 /* incident.c */
 

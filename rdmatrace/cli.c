@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "model/align.h"
 #include "reader/text.h"
 
 #define PROGRESS_EVERY_EVENTS 16384
@@ -15,6 +16,13 @@ static struct {
 	unsigned int events;
 	int64_t due;
 } progress;
+
+static gboolean no_align;
+
+const GOptionEntry cli_open_options[] = {
+	{"no-align", 0, 0, G_OPTION_ARG_NONE, &no_align, "Leave each host on its own wall clock"},
+	{},
+};
 
 static bool is_terminal(int fd)
 {
@@ -70,6 +78,8 @@ struct trace *cli_open(char *const *paths)
 	trace = trace_open(paths, &error);
 	if (!trace)
 		cli_message("%s", error->message);
+	else if (!no_align)
+		align_clocks(trace);
 	progress.wanted = is_terminal(STDERR_FILENO);
 	progress.due = g_get_monotonic_time() + PROGRESS_EVERY_US;
 	return trace;

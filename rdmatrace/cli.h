@@ -24,6 +24,8 @@ G_GNUC_PRINTF(1, 2) void cli_message(const char *format, ...);
 /* Takes the options out of argv and frees the context. On false, the reason has been printed. */
 bool cli_parse(GOptionContext *context, int *argc, char ***argv);
 
+/* The options that cli_open() heeds. */
+extern const GOptionEntry cli_open_options[];
 /* Opens the NULL-terminated paths. On NULL, the reason has been printed. */
 struct trace *cli_open(char *const *paths);
 /* trace_next(), with progress on standard error if that is a terminal and the read is long. */

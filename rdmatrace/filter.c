@@ -206,6 +206,7 @@ static bool parse(struct filter *filter, const char *summary, const GOptionEntry
 	g_option_context_set_summary(context, summary);
 	g_option_group_add_entries(group, entries);
 	g_option_group_add_entries(group, filters);
+	g_option_group_add_entries(group, cli_open_options);
 	g_option_context_set_main_group(context, group);
 	return cli_parse(context, argc, argv);
 }

@@ -82,8 +82,10 @@ static void print_totals(const struct report *report)
 	       plural(report->requests, "s"), text_count(report->completions).s,
 	       plural(report->completions, "s"), text_duration(report->end - report->start).s);
 	if (report->first_failure)
-		printf("The first to fail was %s, with %s.\n", report->first_failure->who,
+		printf("The first to fail was %s, with %s.\n", report->first_to_fail,
 		       report->first_failure->kind);
+	if (report->order_unknown)
+		puts(report->order_unknown);
 }
 
 void findings_print(const struct report *report)
@@ -149,7 +151,7 @@ json_object *findings_to_json(const struct report *report)
 	json_put_count(coverage, "processes", report->processes);
 	json_put_count(coverage, "requests", report->requests);
 	json_put_count(coverage, "completions", report->completions);
-	json_put_text(document, "first_to_fail",
-		      report->first_failure ? report->first_failure->who : NULL);
+	json_put_text(document, "first_to_fail", report->first_to_fail);
+	json_put_text(document, "order_unknown", report->order_unknown);
 	return document;
 }

@@ -43,6 +43,25 @@ json_object *json_append_object(json_object *array)
 	return object;
 }
 
+void json_put_clocks(json_object *object, const struct trace *trace)
+{
+	json_object *list = json_put(object, "clocks", json_object_new_array());
+	const GPtrArray *hosts = trace_hosts(trace);
+
+	for (unsigned int i = 0; i < hosts->len; i++) {
+		const struct host *host = hosts->pdata[i];
+		json_object *row = json_append_object(list);
+
+		json_put_text(row, "host", host->name);
+		json_put_text(row, "aligned_with", host->reference ? host->reference->name : NULL);
+		json_put(row, "correction_ns", json_object_new_int64(host->correction));
+		json_put(row, "uncertainty_ns",
+			 host->reference ? json_object_new_int64(host->uncertainty) : NULL);
+		json_put(row, "final_uncertainty_ns",
+			 host->reference ? json_object_new_int64(host->final_uncertainty) : NULL);
+	}
+}
+
 json_object *json_at(json_object *object, const char *pointer)
 {
 	json_object *value;

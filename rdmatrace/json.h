@@ -6,6 +6,8 @@
 #include <json-c/json.h>
 #include <stdint.h>
 
+#include "reader/trace.h"
+
 /* Takes `value`, and returns it. NULL is null. */
 json_object *json_put(json_object *object, const char *key, json_object *value);
 void json_put_count(json_object *object, const char *key, uint64_t value);
@@ -14,6 +16,8 @@ void json_put_ratio(json_object *object, const char *key, double dividend, doubl
 /* Escaped as a traced program's text; null for NULL. */
 void json_put_text(json_object *object, const char *key, const char *text);
 json_object *json_append_object(json_object *array);
+/* "clocks": each host's correction and its uncertainty, once the trace has been read. */
+void json_put_clocks(json_object *object, const struct trace *trace);
 
 /* What lies at a JSON pointer such as "/totals/sends"; NULL, 0 or "" if there is nothing. */
 json_object *json_at(json_object *object, const char *pointer);

@@ -6,14 +6,16 @@
 
 #define EXIT_FOUND_ERROR 1
 
-static void print_report(const struct report *report, bool as_json)
+static void print_report(const struct report *report, const struct trace *trace, bool as_json)
 {
 	json_object *document = as_json ? findings_to_json(report) : NULL;
 
-	if (document)
+	if (document) {
+		json_put_clocks(document, trace);
 		json_print(document);
-	else
+	} else {
 		findings_print(report);
+	}
 	json_object_put(document);
 }
 
@@ -42,7 +44,7 @@ static bool read_and_tell(struct trace *trace, bool as_json, FILE *file)
 		fflush(file);
 	}
 	if (file != stdout)
-		print_report(report, as_json);
+		print_report(report, trace, as_json);
 
 	model_free(model);
 	page_free(page);
@@ -83,6 +85,7 @@ int cmd_report(int argc, char **argv)
 		"Say what went wrong in a trace, why, and what to change. Give the traces of "
 		"all\nends together. Exits with 1 if it finds an error.");
 	g_option_context_add_main_entries(context, entries, NULL);
+	g_option_context_add_main_entries(context, cli_open_options, NULL);
 	if (!cli_parse(context, &argc, &argv))
 		return EXIT_TROUBLE;
 	trace = cli_open(argv + 1);

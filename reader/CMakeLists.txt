@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 add_library(rt_reader STATIC
+  ahead.c
+  clocks.c
   convert.c
   decoder.c
   find.c

@@ -174,6 +174,7 @@ struct source *import_open(const GPtrArray *dirs, bool spool, GError **error)
 	import = g_new0(struct import, 1);
 	import->source.next = import_next;
 	import->source.close = import_close;
+	import->source.can_be_copied = true;
 	for (unsigned int i = 0; i < dirs->len; i++)
 		import->source.size += ((const struct ctf_dir *)dirs->pdata[i])->stream_bytes;
 	import->path = g_strdup(first->path);

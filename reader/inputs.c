@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "reader/ahead.h"
 #include "reader/import.h"
 #include "reader/lane.h"
 
@@ -26,6 +27,7 @@ static void input_free(void *data)
 	struct input *input = data;
 
 	input->source->close(input->source);
+	ahead_free(input->ahead);
 	g_free(input);
 }
 

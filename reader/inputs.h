@@ -14,6 +14,8 @@ struct input {
 	struct recording *recording;
 	/* That of its last event, which is most often that of its next. */
 	struct process *process;
+	/* Its events that were read ahead, or NULL. */
+	struct ahead *ahead;
 };
 
 struct inputs {

@@ -254,6 +254,7 @@ struct source *lane_open(const char *path, uint64_t clock_offset, size_t window)
 
 	lane->source.next = lane_next;
 	lane->source.close = lane_close;
+	lane->source.can_be_copied = true;
 	lane->source.size = stat(path, &info) ? 1 : info.st_size;
 	lane->path = g_strdup(path);
 	lane->clock_offset = clock_offset;
@@ -265,4 +266,5 @@ struct source *lane_open(const char *path, uint64_t clock_offset, size_t window)
 void lane_read_as_kernel(struct source *source, const struct kernel_types *types)
 {
 	((struct lane *)source)->types = types;
+	source->can_be_copied = false;
 }

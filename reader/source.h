@@ -20,6 +20,8 @@ struct source {
 	unsigned int id;
 	struct event_origin origin;
 	const void *data;
+	/* Each event's data is its event_size() bytes, and points to nothing. */
+	bool can_be_copied;
 	/* With an EV_lost, a sentence on the damage behind it. Whoever tells it frees it. */
 	char *fault;
 	struct ev_lost lost;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "reader/trace.h"
 
+#include "reader/ahead.h"
+#include "reader/clocks.h"
 #include "reader/inputs.h"
 #include "reader/processes.h"
 #include "reader/text.h"
@@ -9,6 +11,7 @@ struct trace {
 	struct inputs inputs;
 	struct processes processes;
 	struct gaps gaps;
+	struct clocks *clocks;
 	/* The sources that had a first event. NULL once the merge has started. */
 	GPtrArray *loaded;
 	struct merge merge;
@@ -84,6 +87,7 @@ struct trace *trace_open(char *const *paths, GError **error)
 	if (inputs_open(&trace->inputs, paths, &trace->gaps, error) &&
 	    load_first_events(trace, error)) {
 		list_kernel_types(trace);
+		trace->clocks = clocks_new(trace->inputs.hosts);
 		return trace;
 	}
 	trace_close(trace);
@@ -98,10 +102,21 @@ void trace_close(struct trace *trace)
 	g_clear_pointer(&trace->loaded, g_ptr_array_unref);
 	g_clear_pointer(&trace->kernel_types, g_ptr_array_unref);
 	g_free(trace->kernel_recordings);
+	g_clear_pointer(&trace->clocks, clocks_free);
 	inputs_clear(&trace->inputs);
 	processes_clear(&trace->processes);
 	gaps_clear(&trace->gaps);
 	g_free(trace);
+}
+
+void trace_look_ahead(struct trace *trace, look_ahead_fn *look, void *arg)
+{
+	ahead_read(&trace->inputs, trace->loaded, look, arg);
+}
+
+struct clocks *trace_clocks(const struct trace *trace)
+{
+	return trace->clocks;
 }
 
 static void start_merge(struct trace *trace)
@@ -251,6 +266,7 @@ static const struct event *finish(struct trace *trace)
 			 "nothing "
 			 "from the programs' own.",
 			 text_count(trace->kernel_lost).s);
+	clocks_finish(trace->clocks, trace->event.time, &trace->gaps);
 	if (trace->unknown)
 		gaps_add(&trace->gaps,
 			 "Events of kinds that this rdmatrace does not know were left out (%s); a "

@@ -16,6 +16,10 @@ struct host {
 	uint64_t clock_offset;
 	/* Added to the time of each of its events. It may be set until the first trace_next(). */
 	int64_t correction;
+	/* The host whose clock it was aligned with, which may be itself; NULL if with none. */
+	const struct host *reference;
+	/* How far it may still be from that one: when it was measured, and at the trace's end. */
+	int64_t uncertainty, final_uncertainty;
 };
 
 /* One pid from an exec or a fork to the next. It lives as long as the trace is open. */
@@ -63,6 +67,17 @@ void trace_close(struct trace *trace);
  * comes as an EV_lost; where the number cannot be known, its count is the least that it can be.
  */
 const struct event *trace_next(struct trace *trace);
+
+/* `is_restamped`: the event happened before the time that it bears. NULL ends a host's events. */
+typedef void look_ahead_fn(void *arg, const struct event *event, bool is_restamped);
+
+/*
+ * Once, before the first trace_next(): shows a bounded start of each host's events, uncorrected and
+ * host by host. Their processes last until the host's NULL. trace_next() still gives them all.
+ */
+void trace_look_ahead(struct trace *trace, look_ahead_fn *look, void *arg);
+/* For reader/clocks.h. */
+struct clocks *trace_clocks(const struct trace *trace);
 
 /* Of struct host and struct process, by index: those seen so far. */
 const GPtrArray *trace_hosts(const struct trace *trace);

@@ -359,6 +359,7 @@ json_object *stats_to_json(const struct stats *stats, const struct trace *trace,
 	list = put_array(document, "gaps");
 	for (unsigned int i = 0; i < gaps->len; i++)
 		json_object_array_add(list, json_object_new_string(gaps->pdata[i]));
+	json_put_clocks(document, trace);
 	list = put_array(document, "processes");
 	for (unsigned int i = 0; i < stats->procs->len; i++)
 		write_process(&writer, json_append_object(list), stats->procs->pdata[i]);

@@ -10,6 +10,7 @@
 static struct {
 	struct written *streams[STORY_MAX_HOSTS], *current;
 	uint64_t time;
+	int64_t skews[STORY_MAX_HOSTS];
 	char *dirs[STORY_MAX_HOSTS + 1];
 	struct trace *trace;
 } story;
@@ -32,6 +33,11 @@ void story_wait(uint64_t ns)
 	story.time += ns;
 }
 
+void story_skew(unsigned int host, int64_t ns)
+{
+	story.skews[host] = ns;
+}
+
 void story_add(enum event_id id, const void *data)
 {
 	story_wait(1000);
@@ -48,7 +54,7 @@ struct trace *story_open(void)
 		if (!story.streams[host])
 			continue;
 		*dir = g_dir_make_tmp(NULL, NULL);
-		written_metadata(*dir, (struct written_as){.trace = host, .boot = host});
+		written_metadata(*dir, (struct written_as){host, host, story.skews[host]});
 		written_save(story.streams[host], *dir++);
 	}
 	story.trace = trace_open(story.dirs, NULL);

@@ -37,6 +37,8 @@ void story_thread(uint32_t thread);
 /* Each event takes a microsecond. */
 void story_add(enum event_id id, const void *data);
 void story_wait(uint64_t ns);
+/* The host's wall clock is this far ahead. */
+void story_skew(unsigned int host, int64_t ns);
 /* The trace so far. It lasts until story_teardown(), which is the tests' cmocka teardown. */
 struct trace *story_open(void);
 int story_teardown(void **state);

@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "reader/ahead.h"
+
+#include "reader/processes.h"
+
+/* How much is kept: this shared among the hosts, but enough of each source to hold its set-up. */
+#define BUDGET ((size_t)64 << 20)
+#define LEAST_OF_A_SOURCE ((size_t)64 << 10)
+
+/* The event's data and the fault's text follow. */
+struct kept {
+	uint64_t time;
+	struct event_origin origin;
+	uint16_t id;
+	uint16_t size;
+	uint16_t fault_size;
+} PACKED;
+
+/* While it exists, it stands between a source and that source's own next(). */
+struct ahead {
+	bool (*next)(struct source *source);
+	GByteArray *events;
+	size_t given;
+	bool has_ended;
+	size_t *total;
+};
+
+void ahead_free(struct ahead *ahead)
+{
+	if (ahead)
+		g_byte_array_unref(ahead->events);
+	g_free(ahead);
+}
+
+static struct ahead *ahead_of(const struct source *source)
+{
+	return ((const struct input *)source->owner)->ahead;
+}
+
+static void keep(struct source *source)
+{
+	g_autofree char *fault = g_steal_pointer(&source->fault);
+	struct ahead *ahead = ahead_of(source);
+	struct kept kept = {
+		source->time,
+		source->origin,
+		source->id,
+		source->id == EV_UNKNOWN ? 0 : event_size(&event_descs[source->id], source->data),
+		fault ? strnlen(fault, UINT16_MAX) : 0,
+	};
+
+	g_byte_array_append(ahead->events, (const void *)&kept, sizeof(kept));
+	g_byte_array_append(ahead->events, source->data, kept.size);
+	if (fault)
+		g_byte_array_append(ahead->events, (const void *)fault, kept.fault_size);
+	*ahead->total += sizeof(kept) + kept.size;
+}
+
+static bool next_and_keep(struct source *source)
+{
+	struct ahead *ahead = ahead_of(source);
+
+	ahead->has_ended = !ahead->next(source);
+	if (!ahead->has_ended)
+		keep(source);
+	return !ahead->has_ended;
+}
+
+static bool next_kept(struct source *source)
+{
+	struct input *input = source->owner;
+	struct ahead *ahead = input->ahead;
+	const struct kept *kept = (const void *)(ahead->events->data + ahead->given);
+
+	if (ahead->given == ahead->events->len) {
+		bool has_ended = ahead->has_ended;
+
+		source->next = ahead->next;
+		g_clear_pointer(&input->ahead, ahead_free);
+		return !has_ended && source->next(source);
+	}
+	source->time = kept->time;
+	source->origin = kept->origin;
+	source->id = kept->id;
+	source->data = kept + 1;
+	if (kept->fault_size) {
+		g_free(source->fault);
+		source->fault = g_strndup((const char *)(kept + 1) + kept->size, kept->fault_size);
+	}
+	ahead->given += sizeof(*kept) + kept->size + kept->fault_size;
+	return true;
+}
+
+static void hand_out(struct processes *processes, const struct merge_entry *first,
+		     look_ahead_fn *look, void *arg)
+{
+	const struct source *source = first->source;
+	const struct input *input = source->owner;
+	struct event event = {first->time, source->id, source->origin.thread, input->host,
+			      .data = source->data};
+
+	if (source->id == EV_UNKNOWN)
+		return;
+	if (source->origin.proc)
+		event.process = processes_get(processes, input->host, source->origin.pid,
+					      source->origin.proc);
+	if (event.process ? processes_follow(processes, &event) : event_is_recorders(event.id))
+		/* The recorder repeats an event at its own time; LTTng stamps it anew. */
+		look(arg, &event, event.replayed && !input->dir->format);
+}
+
+static void read_host(const GPtrArray *sources, size_t budget, look_ahead_fn *look, void *arg)
+{
+	struct processes processes;
+	struct merge merge;
+	size_t total = 0;
+
+	for (unsigned int i = 0; i < sources->len; i++) {
+		struct source *source = sources->pdata[i];
+		struct input *input = source->owner;
+
+		input->ahead = g_new(struct ahead, 1);
+		*input->ahead = (struct ahead){source->next, g_byte_array_new(), .total = &total};
+		source->next = next_and_keep;
+		source->shift = input->host->clock_offset - input->dir->clock_offset;
+		keep(source);
+	}
+	processes_init(&processes);
+	for (merge_start(&merge, sources); merge_first(&merge) && total < budget;
+	     merge_advance(&merge))
+		hand_out(&processes, merge_first(&merge), look, arg);
+	look(arg, NULL, false);
+	merge_clear(&merge);
+	processes_clear(&processes);
+	for (unsigned int i = 0; i < sources->len; i++) {
+		struct source *source = sources->pdata[i];
+
+		ahead_of(source)->total = NULL;
+		source->next = next_kept;
+		next_kept(source);
+	}
+}
+
+void ahead_read(const struct inputs *inputs, const GPtrArray *sources, look_ahead_fn *look,
+		void *arg)
+{
+	g_autoptr(GPtrArray) by_host =
+		g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+
+	while (by_host->len < inputs->hosts->len)
+		g_ptr_array_add(by_host, g_ptr_array_new());
+	for (unsigned int i = 0; i < sources->len; i++) {
+		struct source *source = sources->pdata[i];
+
+		if (source->can_be_copied)
+			g_ptr_array_add(
+				by_host->pdata[((struct input *)source->owner)->host->index],
+				source);
+	}
+	for (unsigned int i = 0; i < by_host->len; i++) {
+		const GPtrArray *own = by_host->pdata[i];
+
+		read_host(own, MAX(BUDGET / by_host->len, own->len * LEAST_OF_A_SOURCE), look, arg);
+	}
+}
