@@ -26,10 +26,10 @@ struct step {
 
 /* Where 0 means "none" or "nothing to say". */
 static const char *const dull_if_zero[] = {
-	"caller",	"channel_id", "dm_id",	     "duration",    "empty_polls", "listen_id",
-	"parent_pd_id", "parent_pid", "parent_proc", "peer_qp_num", "rc",	   "remote_addr",
-	"rkey",		"send_flags", "send_ops",    "src_qp",	    "srq_id",	   "vendor_err",
-	"wc_flags",	"xrcd_id",    NULL,
+	"caller",      "interrupt",    "channel_id", "dm_id",	    "duration",	   "empty_polls",
+	"listen_id",   "parent_pd_id", "parent_pid", "parent_proc", "peer_qp_num", "rc",
+	"remote_addr", "rkey",	       "send_flags", "send_ops",    "src_qp",	   "srq_id",
+	"vendor_err",  "wc_flags",     "xrcd_id",    NULL,
 };
 static const char *const dull_if_unknown[] = {"byte_len", "qp_num", "rank", "handle", NULL};
 

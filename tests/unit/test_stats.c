@@ -64,8 +64,8 @@ static void a_site_has_its_own_peak_and_lifetimes(void **state)
 	FEED(10, mr_alloc, .mr_id = 1, .length = 100, .res = here);
 	FEED(20, mr_alloc, .mr_id = 2, .length = 30, .res = here);
 	FEED(25, mr_alloc, .mr_id = 3, .length = 9000, .res = {CALL_ibv_reg_mr, .caller = 0x20});
-	FEED(50, mr_dereg, .mr_id = 1, .res.call = CALL_ibv_dereg_mr);
-	FEED(55, mr_dereg, .mr_id = 2, .res = {CALL_ibv_dereg_mr, .rc = -16});
+	FEED(50, mr_dereg, .id = 1, .res.call = CALL_ibv_dereg_mr);
+	FEED(55, mr_dereg, .id = 2, .res = {CALL_ibv_dereg_mr, .rc = -16});
 	FEED(60, mr_alloc, .mr_id = 4, .length = 50, .res = here);
 	FEED(70, mr_alloc, .length = 777, .res = {CALL_ibv_reg_mr, .rc = -12, .caller = 0x10});
 	row = first_row(ROW_SITE);
@@ -100,7 +100,7 @@ static void a_series_keeps_sums_and_peaks_as_it_widens(void **state)
 
 	FEED(1000, mr_alloc, .mr_id = 1, .length = 100);
 	FEED(2000, mr_alloc, .mr_id = 2, .length = 900);
-	FEED(2001, mr_dereg, .mr_id = 2);
+	FEED(2001, mr_dereg, .id = 2);
 	for (uint64_t i = 1; i <= 1000; i++)
 		FEED(3000 * i * i * i, completion, .cq_id = 3, .opcode = 128, .byte_len = 7);
 	assert_in_range(series->step, SERIES_STEPS / 2, SERIES_STEPS - 1);
