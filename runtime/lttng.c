@@ -31,6 +31,7 @@ void lttng_load(void)
 	const struct probes *found;
 	void *self, *library;
 	Dl_info info;
+	KEEP_DLERROR;
 
 	if (LOAD_ACQUIRE(probes) || !dladdr1(&probes, &info, &self, RTLD_DL_LINKMAP) ||
 	    dlinfo(self, RTLD_DI_ORIGIN, origin))

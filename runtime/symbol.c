@@ -20,6 +20,8 @@ extern struct symbol *const __stop_rdmatrace_symbols[] __attribute__((visibility
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 struct tables {
+	/* The type of symbol that is sought. */
+	int type;
 	const Elf64_Sym *symbols;
 	const char *strings;
 	const uint32_t *gnu_hash;
@@ -66,7 +68,7 @@ static bool defines(const struct tables *t, uint32_t i, const char *name, const 
 {
 	const Elf64_Sym *symbol = &t->symbols[i];
 
-	return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+	return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == t->type &&
 	       same(t->strings + symbol->st_name, name) && has_version(t, i, version);
 }
 
@@ -84,13 +86,17 @@ static uint32_t search_gnu_hash(const struct tables *t, const char *name, const 
 	return 0;
 }
 
-static void *search_object(Elf64_Addr bias, const Elf64_Dyn *dynamic, const char *name,
-			   const char *version)
+static const Elf64_Sym *search_tables(Elf64_Addr bias, const Elf64_Dyn *dynamic, int type,
+				      const char *name, const char *version)
 {
 	const struct tables t = {
-		table(bias, dynamic, DT_SYMTAB),   table(bias, dynamic, DT_STRTAB),
-		table(bias, dynamic, DT_GNU_HASH), table(bias, dynamic, DT_HASH),
-		table(bias, dynamic, DT_VERSYM),   table(bias, dynamic, DT_VERDEF),
+		type,
+		table(bias, dynamic, DT_SYMTAB),
+		table(bias, dynamic, DT_STRTAB),
+		table(bias, dynamic, DT_GNU_HASH),
+		table(bias, dynamic, DT_HASH),
+		table(bias, dynamic, DT_VERSYM),
+		table(bias, dynamic, DT_VERDEF),
 	};
 	uint32_t i = 0;
 
@@ -101,7 +107,15 @@ static void *search_object(Elf64_Addr bias, const Elf64_Dyn *dynamic, const char
 	else if (t.hash)
 		for (i = t.hash[1] - 1; i && !defines(&t, i, name, version); i--)
 			;
-	return i ? (void *)(bias + t.symbols[i].st_value) : NULL;
+	return i ? &t.symbols[i] : NULL;
+}
+
+static void *search_object(Elf64_Addr bias, const Elf64_Dyn *dynamic, const char *name,
+			   const char *version)
+{
+	const Elf64_Sym *symbol = search_tables(bias, dynamic, STT_FUNC, name, version);
+
+	return symbol ? (void *)(bias + symbol->st_value) : NULL;
 }
 
 /* libc comes before any object that dlclose could take away, so the list is safe to walk. */
@@ -129,22 +143,62 @@ struct search {
 	const char *object;
 };
 
+static const Elf64_Dyn *dynamic_of(const struct dl_phdr_info *info)
+{
+	for (int i = 0; i < info->dlpi_phnum; i++)
+		if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
+			return (void *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
+	return NULL;
+}
+
 static int search_loaded(struct dl_phdr_info *info, size_t size, void *arg)
 {
+	const Elf64_Dyn *dynamic = dynamic_of(info);
 	struct search *search = arg;
 
-	for (int i = 0; i < info->dlpi_phnum; i++) {
-		const Elf64_Dyn *dynamic = (void *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
-
-		if (info->dlpi_phdr[i].p_type != PT_DYNAMIC)
-			continue;
-		if (search->past_us)
-			search->found = search_object(info->dlpi_addr, dynamic, search->name,
-						      search->version);
-		search->past_us |= dynamic == _DYNAMIC;
-	}
+	if (dynamic && search->past_us)
+		search->found =
+			search_object(info->dlpi_addr, dynamic, search->name, search->version);
+	search->past_us |= dynamic == _DYNAMIC;
 	search->object = info->dlpi_name;
 	return search->found != NULL;
+}
+
+/* glibc has no call for this, but since 2.34 it exports the thread's variable. */
+static int search_dlerror(struct dl_phdr_info *info, size_t size, void *found)
+{
+	const Elf64_Dyn *dynamic = info->dlpi_tls_data ? dynamic_of(info) : NULL;
+	const Elf64_Sym *symbol = dynamic ? search_tables(info->dlpi_addr, dynamic, STT_TLS,
+							  "__libc_dlerror_result", NULL)
+					  : NULL;
+
+	if (symbol && symbol->st_size == sizeof(void *))
+		*(void **)found = (char *)info->dlpi_tls_data + symbol->st_value;
+	return symbol != NULL;
+}
+
+static void *exchange_dlerror(void *state)
+{
+	void **variable = NULL;
+
+	dl_iterate_phdr(search_dlerror, &variable);
+	return variable ? __atomic_exchange_n(variable, state, __ATOMIC_RELAXED) : NULL;
+}
+
+void *dlerror_set_aside(void)
+{
+	return exchange_dlerror(NULL);
+}
+
+void dlerror_put_back(void *const *kept)
+{
+	int saved_errno = errno;
+
+	/* The first call reads an error of our own, and the second frees it. */
+	while (dlerror())
+		;
+	exchange_dlerror(*kept);
+	errno = saved_errno;
 }
 
 /* We keep pointers into the object, so it must outlive the program's dlclose. */
@@ -156,6 +210,8 @@ static void pin(const char *object)
 	for (size_t i = 0; i < COUNT_OF(pinned); i++)
 		if (READ_ONCE(pinned[i]) == object)
 			return;
+	KEEP_DLERROR;
+
 	dlopen(object, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 	WRITE_ONCE(pinned[ADD_ONCE(count, 1) % COUNT_OF(pinned)], object);
 }
@@ -196,6 +252,14 @@ void *symbol_real(struct symbol *symbol)
 	if (likely(real))
 		return real;
 	return symbol->returns_pointer ? (void *)missing_pointer : (void *)missing_status;
+}
+
+bool symbol_beside(const void *address, const void *other)
+{
+	Dl_info first, second;
+
+	return dladdr(address, &first) && dladdr(other, &second) &&
+	       first.dli_fbase == second.dli_fbase;
 }
 
 struct symbol *symbol_named(const char *name)

@@ -47,6 +47,18 @@ struct symbol *symbol_named(const char *name);
 /* The next definition of a libc function. Takes no lock and calls no libc function. */
 void *symbol_in_libc(void **cache, const char *name);
 
+/* Whether two addresses lie in one loaded object: a library is calling its own export. */
+bool symbol_beside(const void *address, const void *other);
+
+/*
+ * Any dl call forgets the thread's pending dlerror(), and frees the last message that it gave. For
+ * the rest of the block, this sets the program's aside.
+ */
+#define KEEP_DLERROR \
+	void *kept_dlerror __attribute__((cleanup(dlerror_put_back))) = dlerror_set_aside()
+void *dlerror_set_aside(void);
+void dlerror_put_back(void *const *kept);
+
 #define LIBC(name) \
 	({ \
 		static void *cache; \
