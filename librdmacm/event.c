@@ -6,6 +6,7 @@
 struct held_event {
 	struct object object;
 	uint64_t since;
+	uint8_t event;
 };
 
 static struct object_table held_events = OBJECT_TABLE(struct held_event);
@@ -100,18 +101,42 @@ static void event_fetched(struct call *call, const struct rdma_cm_event *fetched
 	describe_peer(&event, fetched);
 	infer_steps(call, cm, fetched, &event.path);
 	object_emit(cm, event.event, EV_cm_event_handler, &event);
-	if (held)
+	if (held) {
 		held->since = call->start + call->result.duration;
+		held->event = event.event;
+	}
 	object_publish(&held_events, held, fetched);
+}
+
+static void event_done(struct cm_id *cm, const struct cm_path *path, struct held_event *held)
+{
+	object_emit(
+		cm, held->event, EV_cm_event_done,
+		&(struct ev_cm_event_done){*path, held->event, 0, monotonic_ns() - held->since});
+	object_release(&held_events, held);
+}
+
+void cm_end_own_event(struct cm_id *cm, const struct cm_path *path)
+{
+	if (!cm || !cm->own_event)
+		return;
+	event_done(cm, path, cm->own_event);
+	cm->own_event = NULL;
 }
 
 void cm_note_own_event(struct call *call, struct rdma_cm_id *id, uint32_t events_seen)
 {
-	if (id->event && thread.cm_events_seen == events_seen) {
-		/* No wrapper saw the one before it acknowledged, either. */
-		object_release(&held_events, object_find(&held_events, id->event));
-		event_fetched(call, id->event, 0);
-	}
+	struct cm_id *cm = object_find(&cm_ids, id);
+	struct cm_path path;
+
+	if (!id->event || thread.cm_events_seen != events_seen)
+		return;
+	path = cm_path_of(cm, id);
+	cm_end_own_event(cm, &path);
+	event_fetched(call, id->event, 0);
+	cm = object_find(&cm_ids, id);
+	if (cm)
+		cm->own_event = object_find(&held_events, id->event);
 }
 
 WRAP(int, rdma_get_cm_event, "@@RDMACM_1.0",
@@ -135,14 +160,15 @@ WRAP(int, rdma_get_cm_event, "@@RDMACM_1.0",
 WRAP(int, rdma_ack_cm_event, "@@RDMACM_1.0", (struct rdma_cm_event * fetched))
 {
 	struct held_event *held = cm_untraced() ? NULL : object_find(&held_events, fetched);
+	struct cm_path path;
 	struct cm_id *cm;
 
 	if (held) {
 		cm = object_find(&cm_ids, fetched->id);
-		object_emit(cm, fetched->event, EV_cm_event_done,
-			    &(struct ev_cm_event_done){cm_path_of(cm, fetched->id), fetched->event,
-						       0, monotonic_ns() - held->since});
-		object_release(&held_events, held);
+		path = cm_path_of(cm, fetched->id);
+		if (cm && cm->own_event == held)
+			cm->own_event = NULL;
+		event_done(cm, &path, held);
 	}
 	return REAL(rdma_ack_cm_event)(fetched);
 }
@@ -150,14 +176,18 @@ WRAP(int, rdma_ack_cm_event, "@@RDMACM_1.0", (struct rdma_cm_event * fetched))
 WRAP(int, rdma_get_request, "@@RDMACM_1.0", (struct rdma_cm_id * listener, struct rdma_cm_id **id))
 {
 	TRACED_CM_CALL(rdma_get_request, listener, id);
-	uint32_t cm_id = id_of(cm_id_of(listener)), events_seen = thread.cm_events_seen;
-	int status = REAL(rdma_get_request)(listener, id);
+	struct cm_id *cm = cm_id_of(listener);
+	struct event_source *source = cm ? &cm->requests : NULL;
+	uint32_t cm_id = id_of(cm), events_seen = thread.cm_events_seen;
+	int status;
 
-	call_status(&call, status);
-	if (!status) {
-		cm_note_own_event(&call, *id, events_seen);
-		if ((*id)->qp)
-			cm_qp_created(&call, *id, NULL, (*id)->qp_type, (struct ibv_qp_cap){});
-	}
+	if (!source_spinning(source))
+		call_enter(&call, cm_id);
+	status = REAL(rdma_get_request)(listener, id);
+	if (!call_fetched(&call, source, cm_id, status))
+		return status;
+	cm_note_own_event(&call, *id, events_seen);
+	if (cm && (*id)->qp)
+		cm_qp_created(&call, *id, NULL, (*id)->qp_type, cm->cap);
 	return call_return(&call, cm_id, status);
 }

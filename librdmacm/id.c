@@ -2,8 +2,10 @@
 /* The life of an id: channels, creation, binding, options, destruction. */
 #include "librdmacm/id.h"
 
-#include <dlfcn.h>
 #include <errno.h>
+
+/* What rdma_create_ep allows for resolving an address. */
+#define ENDPOINT_TIMEOUT_MS 2000
 
 struct object_table cm_channels = OBJECT_TABLE(struct channel);
 struct object_table cm_ids = OBJECT_TABLE(struct cm_id);
@@ -53,12 +55,26 @@ struct cm_id *cm_id_created(struct call_result result, struct rdma_cm_id *id,
 	return cm;
 }
 
+const struct rdma_addrinfo *cm_endpoint_in_making(void)
+{
+	bool inside = call_is_inside_outer() && thread.outer_id == CALL_rdma_create_ep;
+
+	return inside ? thread.cm_endpoint : NULL;
+}
+
 static void adopt_id(void *id)
 {
-	bool in_create_ep = thread.outer_call && thread.outer_id == CALL_rdma_create_ep;
+	const struct rdma_addrinfo *endpoint = cm_endpoint_in_making();
 	struct call_result result = {CALL_rdma_create_ep, .caller = thread.outer_caller};
+	struct cm_id *cm =
+		cm_id_created(endpoint ? result : call_status(NULL, 0), id, NULL, endpoint);
+	struct ev_cm_resolve_addr event = {{id_of(cm)}, ENDPOINT_TIMEOUT_MS, result.caller};
 
-	cm_id_created(in_create_ep ? result : call_status(NULL, 0), id, NULL, in_create_ep);
+	if (!endpoint || (endpoint->ai_flags & RAI_PASSIVE))
+		return;
+	address_to_text(endpoint->ai_src_addr, event.path.srcaddr);
+	address_to_text(endpoint->ai_dst_addr, event.path.dstaddr);
+	object_emit(cm, 0, EV_cm_resolve_addr, &event);
 }
 
 struct cm_id *cm_id_of(struct rdma_cm_id *id)
@@ -82,13 +98,6 @@ void cm_note_device(struct cm_id *cm, struct rdma_cm_id *id)
 	object_emit(cm, 0, EV_cm_id_attach, &event);
 }
 
-static bool same_object(const void *a, const void *b)
-{
-	Dl_info of_a, of_b;
-
-	return dladdr(a, &of_a) && dladdr(b, &of_b) && of_a.dli_fbase == of_b.dli_fbase;
-}
-
 /* At its first use librdmacm makes, binds and destroys an id, to learn whether AF_IB works. */
 WRAP(int, rdma_create_id, "@@RDMACM_1.0",
      (struct rdma_event_channel * channel, struct rdma_cm_id **id, void *context,
@@ -97,7 +106,7 @@ WRAP(int, rdma_create_id, "@@RDMACM_1.0",
 	int status;
 
 	if (!channel && !context && ps == RDMA_PS_IB && !cm_untraced() &&
-	    same_object(__builtin_return_address(0), REAL(rdma_create_id))) {
+	    symbol_beside(__builtin_return_address(0), REAL(rdma_create_id))) {
 		thread.cm_muted = true;
 		status = REAL(rdma_create_id)(channel, id, context, ps);
 		thread.cm_muted = !status;
@@ -109,37 +118,78 @@ WRAP(int, rdma_create_id, "@@RDMACM_1.0",
 	return status;
 }
 
-WRAP(int, rdma_create_ep, "@@RDMACM_1.0",
-     (struct rdma_cm_id * *id, struct rdma_addrinfo *res, struct ibv_pd *pd,
-      struct ibv_qp_init_attr *attr))
+/* Records a bind that has been made. After a failure `id` may be gone, and is NULL. */
+static void bound(struct call *call, struct cm_id *cm, struct rdma_cm_id *id,
+		  const struct sockaddr *address)
 {
-	TRACED_CM_CALL(rdma_create_ep, id, res, pd, attr);
-	uint32_t events_seen = thread.cm_events_seen;
-	int status = REAL(rdma_create_ep)(id, res, pd, attr);
-	struct cm_id *cm = NULL;
+	struct ev_cm_bind event = {id ? cm_path_of(cm, id) : (struct cm_path){}, call->result};
+
+	if (event.res.rc) {
+		address_to_text(address, event.path.srcaddr);
+		cm_explain_address();
+	}
+	cm_note_device(cm, id);
+	object_emit(cm, 0, EV_cm_bind, &event);
+}
+
+WRAP(int, rdma_bind_addr, "@@RDMACM_1.0", (struct rdma_cm_id * id, struct sockaddr *address))
+{
+	if (cm_endpoint_in_making())
+		return REAL(rdma_bind_addr)(id, address);
+	TRACED_CM_CALL(rdma_bind_addr, id, address);
+	struct cm_id *cm = cm_id_of(id);
+	int status = REAL(rdma_bind_addr)(id, address);
 
 	call_status(&call, status);
-	if (!status) {
-		cm = cm_id_of(*id);
-		cm_note_device(cm, *id);
-		cm_note_own_event(&call, *id, events_seen);
-		if (attr && (*id)->qp)
-			cm_qp_created(&call, *id, pd, attr->qp_type, attr->cap);
+	bound(&call, cm, id, address);
+	return status;
+}
+
+/* It makes its id, and binds or resolves it, mostly through functions that are not exported. */
+WRAP(int, rdma_create_ep, "@@RDMACM_1.0",
+     (struct rdma_cm_id * *made, struct rdma_addrinfo *res, struct ibv_pd *pd,
+      struct ibv_qp_init_attr *attr))
+{
+	TRACED_CM_CALL(rdma_create_ep, made, res, pd, attr);
+	uint32_t events_seen = thread.cm_events_seen;
+	struct rdma_cm_id *id;
+	struct cm_id *cm;
+	int status;
+
+	thread.cm_endpoint = res;
+	status = REAL(rdma_create_ep)(made, res, pd, attr);
+	call_status(&call, status);
+	id = status ? NULL : *made;
+	cm = cm_id_of(id);
+	thread.cm_endpoint = NULL;
+	if (cm && attr)
+		cm->cap = attr->cap;
+	if (res->ai_flags & RAI_PASSIVE) {
+		bound(&call, cm, id, res->ai_src_addr);
+		return status;
+	}
+	if (id) {
+		cm_note_own_event(&call, id, events_seen);
+		if (attr && id->qp)
+			cm_qp_created(&call, id, pd, attr->qp_type, attr->cap);
 	}
 	return call_return(&call, id_of(cm), status);
 }
 
-static int id_destroyed(struct call *call, struct cm_id *cm, struct ev_cm_id_destroy *event,
-			int status)
+/* Before a call that destroys the id. The event's result is yet to be filled in. */
+static struct ev_cm_id_destroy id_destroying(struct call *call, struct cm_id *cm,
+					     struct rdma_cm_id *id)
 {
-	event->res = call_status(call, status);
-	object_destroyed(&cm_ids, cm, EV_cm_id_destroy, event);
-	return status;
+	struct ev_cm_id_destroy event = {cm_path_of(cm, id)};
+
+	cm_end_own_event(cm, &event.path);
+	call_enter(call, id_of(cm));
+	return event;
 }
 
 WRAP(int, rdma_destroy_id, "@@RDMACM_1.0", (struct rdma_cm_id * id))
 {
-	if (thread.cm_muted) {
+	if (thread.cm_muted || thread.cm_destroying == id) {
 		int status = REAL(rdma_destroy_id)(id);
 
 		thread.cm_muted = false;
@@ -147,40 +197,28 @@ WRAP(int, rdma_destroy_id, "@@RDMACM_1.0", (struct rdma_cm_id * id))
 	}
 	TRACED_CM_CALL(rdma_destroy_id, id);
 	struct cm_id *cm = cm_id_of(id);
-	struct ev_cm_id_destroy event = {cm_path_of(cm, id)};
+	struct ev_cm_id_destroy event = id_destroying(&call, cm, id);
+	int status = REAL(rdma_destroy_id)(id);
 
-	thread.cm_ids_destroyed++;
-	call_enter(&call, id_of(cm));
-	return id_destroyed(&call, cm, &event, REAL(rdma_destroy_id)(id));
+	event.res = call_status(&call, status);
+	object_destroyed(&cm_ids, cm, EV_cm_id_destroy, &event);
+	return status;
 }
 
 WRAP(void, rdma_destroy_ep, "@@RDMACM_1.0", (struct rdma_cm_id * id))
 {
 	TRACED_CM_CALL(rdma_destroy_ep, id);
 	struct cm_id *cm = cm_id_of(id);
-	struct ev_cm_id_destroy event = {cm_path_of(cm, id)};
-	uint32_t destroyed = thread.cm_ids_destroyed;
+	struct ev_cm_id_destroy event;
 
+	if (id->qp)
+		cm_qp_destroying(&call, id);
+	event = id_destroying(&call, cm, id);
+	thread.cm_destroying = id;
 	REAL(rdma_destroy_ep)(id);
-	if (destroyed == thread.cm_ids_destroyed)
-		id_destroyed(&call, cm, &event, 0);
-}
-
-WRAP(int, rdma_bind_addr, "@@RDMACM_1.0", (struct rdma_cm_id * id, struct sockaddr *address))
-{
-	TRACED_CM_CALL(rdma_bind_addr, id, address);
-	struct cm_id *cm = cm_id_of(id);
-	int status = REAL(rdma_bind_addr)(id, address);
-	struct ev_cm_bind event = {.res = call_status(&call, status)};
-
-	event.path = cm_path_of(cm, id);
-	if (status) {
-		address_to_text(address, event.path.srcaddr);
-		cm_explain_address();
-	}
-	cm_note_device(cm, id);
-	object_emit(cm, 0, EV_cm_bind, &event);
-	return status;
+	thread.cm_destroying = NULL;
+	event.res = call_status(&call, 0);
+	object_destroyed(&cm_ids, cm, EV_cm_id_destroy, &event);
 }
 
 WRAP(int, rdma_listen, "@@RDMACM_1.0", (struct rdma_cm_id * id, int backlog))
@@ -220,6 +258,9 @@ WRAP(int, rdma_set_option, "@@RDMACM_1.0",
 WRAP(int, rdma_migrate_id, "@@RDMACM_1.0",
      (struct rdma_cm_id * id, struct rdma_event_channel *channel))
 {
+	/* A synchronous listener moves each new id, before the event that announces it. */
+	if (call_is_inside_outer() && !object_find(&cm_ids, id))
+		return REAL(rdma_migrate_id)(id, channel);
 	TRACED_CM_CALL(rdma_migrate_id, id, channel);
 	struct cm_id *cm = cm_id_of(id);
 	struct ev_cm_migrate event = {cm_path_of(cm, id), known_id(&cm_channels, channel)};
@@ -228,8 +269,10 @@ WRAP(int, rdma_migrate_id, "@@RDMACM_1.0",
 	call_enter(&call, id_of(cm));
 	status = REAL(rdma_migrate_id)(id, channel);
 	event.res = call_status(&call, status);
-	if (cm && !status)
+	if (cm && !status) {
+		cm_end_own_event(cm, &event.path);
 		WRITE_ONCE(cm->synchronous, !channel);
+	}
 	object_emit(status ? NULL : cm, 0, EV_cm_migrate, &event);
 	return status;
 }

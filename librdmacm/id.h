@@ -27,7 +27,12 @@ struct cm_id {
 	/* It called rdma_connect, and so answers the reply with an RTU. */
 	bool active;
 	/* The QP that a cm_qp_create has been emitted for. */
-	const struct ibv_qp *qp;
+	uint32_t qp_id;
+	/* What rdma_create_ep was told to give the QPs of a listener's requests. */
+	struct ibv_qp_cap cap;
+	struct event_source requests;
+	/* An event in id->event that no inner wrapper saw fetched, and none will see acknowledged. */
+	struct held_event *own_event;
 };
 
 extern struct object_table cm_channels, cm_ids;
@@ -60,6 +65,13 @@ void cm_qp_created(struct call *call, struct rdma_cm_id *id, const struct ibv_pd
 
 /* Records the event that a synchronous call left in the id, unless an inner wrapper saw it. */
 void cm_note_own_event(struct call *call, struct rdma_cm_id *id, uint32_t events_seen);
+/* Records that librdmacm acknowledges the event that cm_note_own_event() last recorded. */
+void cm_end_own_event(struct cm_id *cm, const struct cm_path *path);
+/* Emits cm_qp_destroy. */
+void cm_qp_destroying(struct call *call, struct rdma_cm_id *id);
+
+/* What the rdma_create_ep that this thread is inside was asked for, or NULL. */
+const struct rdma_addrinfo *cm_endpoint_in_making(void);
 
 #pragma GCC visibility pop
 

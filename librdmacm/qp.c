@@ -8,17 +8,17 @@ void cm_qp_created(struct call *call, struct rdma_cm_id *id, const struct ibv_pd
 		   enum ibv_qp_type type, struct ibv_qp_cap cap)
 {
 	struct ibv_qp *qp = call->result.rc ? NULL : id->qp;
+	uint32_t qp_id = known_id(&qps, qp);
 	struct cm_id *cm = cm_id_of(id);
 
-	if (cm && qp && cm->qp == qp)
+	if (cm && qp_id && cm->qp_id == qp_id)
 		return;
-	if (cm && qp)
-		cm->qp = qp;
+	if (cm && qp_id)
+		cm->qp_id = qp_id;
 	object_emit(qp ? cm : NULL, 0, EV_cm_qp_create,
 		    &(struct ev_cm_qp_create){cm_path_of(cm, id), known_id(&pds, pd ? pd : id->pd),
 					      type, cap.max_send_wr, cap.max_recv_wr,
-					      qp ? qp->qp_num : 0, known_id(&qps, qp),
-					      call->result});
+					      qp ? qp->qp_num : 0, qp_id, call->result});
 }
 
 WRAP(int, rdma_create_qp, "@@RDMACM_1.0",
@@ -51,16 +51,22 @@ WRAP(int, rdma_create_qp_ex, "@@RDMACM_1.0",
 	return status;
 }
 
+void cm_qp_destroying(struct call *call, struct rdma_cm_id *id)
+{
+	struct cm_id *cm = cm_id_of(id);
+
+	object_emit(cm, 0, EV_cm_qp_destroy,
+		    &(struct ev_cm_qp_destroy){cm_path_of(cm, id), id->qp ? id->qp->qp_num : 0,
+					       call->result.caller});
+}
+
 WRAP(void, rdma_destroy_qp, "@@RDMACM_1.0", (struct rdma_cm_id * id))
 {
 	TRACED_CM_CALL(rdma_destroy_qp, id);
-	struct cm_id *cm = cm_id_of(id);
 
-	if (cm)
-		cm->qp = NULL;
-	object_emit(cm, 0, EV_cm_qp_destroy,
-		    &(struct ev_cm_qp_destroy){cm_path_of(cm, id), id->qp ? id->qp->qp_num : 0,
-					       call.result.caller});
+	/* rdma_destroy_ep has recorded it. */
+	if (thread.cm_destroying != id)
+		cm_qp_destroying(&call, id);
 	REAL(rdma_destroy_qp)(id);
 }
 

@@ -43,6 +43,8 @@ WRAP(int, rdma_resolve_addr, "@@RDMACM_1.0",
      (struct rdma_cm_id * id, struct sockaddr *source, struct sockaddr *destination,
       int timeout_ms))
 {
+	if (cm_endpoint_in_making())
+		return REAL(rdma_resolve_addr)(id, source, destination, timeout_ms);
 	TRACED_CM_CALL(rdma_resolve_addr, id, source, destination, timeout_ms);
 	struct request request = request_on(id);
 	int status;
@@ -52,7 +54,9 @@ WRAP(int, rdma_resolve_addr, "@@RDMACM_1.0",
 	address_to_text(destination, request.path.dstaddr);
 	EMIT_REQUEST(cm_resolve_addr, timeout_ms, );
 	status = REAL(rdma_resolve_addr)(id, source, destination, timeout_ms);
-	if (call_status(&call, status).rc && thread.cm_events_seen == request.events_seen)
+	/* EAGAIN is a synchronous id on a non-blocking descriptor, as an rsocket may be. */
+	if (call_status(&call, status).rc && call.result.rc != -EAGAIN &&
+	    thread.cm_events_seen == request.events_seen)
 		cm_explain_address();
 	return request_answered(&call, &request, status);
 }

@@ -8,9 +8,14 @@
  * A longjmp or a cancellation leaves an outer call behind without ending it. It is known to be over
  * once a call begins that is no deeper in the stack.
  */
-static bool inside_outer_call(const struct call *call)
+static bool inside_outer_call(const void *frame)
 {
-	return (uintptr_t)thread.outer_call > (uintptr_t)call;
+	return (uintptr_t)thread.outer_call > (uintptr_t)frame;
+}
+
+bool call_is_inside_outer(void)
+{
+	return inside_outer_call(__builtin_frame_address(0));
 }
 
 void call_begin(struct call *call, enum call_id id, uint64_t caller, const void *creating)

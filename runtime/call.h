@@ -71,6 +71,7 @@ void call_leave(struct call *call);
 
 /* The calls that the library makes inside this one are laid to this one's caller. */
 void call_enclose(struct call *call);
+bool call_is_inside_outer(void);
 
 /* Before a call that can block for ever. */
 void call_enter(struct call *call, uint32_t object_id);

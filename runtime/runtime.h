@@ -38,9 +38,11 @@ struct thread {
 	bool listing_modules;
 	/* The thread is inside librdmacm's own probe for AF_IB, which is not the program's. */
 	bool cm_muted;
-	/* These tell an outer wrapper whether an inner one has run. */
+	/* This tells an outer wrapper whether an inner one has run. */
 	uint32_t cm_events_seen;
-	uint32_t cm_ids_destroyed;
+	/* The arguments of the rdma_create_ep and rdma_destroy_ep that the thread is inside. */
+	const void *cm_endpoint;
+	const void *cm_destroying;
 	/* The kind of object that the thread is inside a creation of. */
 	const void *creating;
 	/* The librdmacm call that the thread is inside. See struct call. */
