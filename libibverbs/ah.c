@@ -37,7 +37,18 @@ WRAP(struct ibv_ah *, ibv_create_ah, "@@IBVERBS_1.1",
 	return ah_created(&call, pd, attr, REAL(ibv_create_ah)(pd, attr));
 }
 
-/* The inner ibv_create_ah has the whole path. Only a library that calls it directly hides it. */
+/* A library linked with -Bsymbolic hides its inner ibv_create_ah, so the path is worked out again. */
+static void ah_created_unseen(struct call *call, struct ibv_wc *wc, struct ibv_grh *grh,
+			      uint8_t port_num, struct ibv_ah *ah)
+{
+	__typeof__(ibv_init_ah_from_wc) *init = UNWRAPPED(ibv_init_ah_from_wc, "IBVERBS_1.1");
+	struct ibv_ah_attr attr = {};
+
+	if (init)
+		init(ah->context, port_num, wc, grh, &attr);
+	ah_created(call, ah->pd, &attr, ah);
+}
+
 WRAP(struct ibv_ah *, ibv_create_ah_from_wc, "@@IBVERBS_1.1",
      (struct ibv_pd * pd, struct ibv_wc *wc, struct ibv_grh *grh, uint8_t port_num))
 {
@@ -46,13 +57,11 @@ WRAP(struct ibv_ah *, ibv_create_ah_from_wc, "@@IBVERBS_1.1",
 
 	call_enclose(&call);
 	ah = REAL(ibv_create_ah_from_wc)(pd, wc, grh, port_num);
+	call_pointer(&call, ah);
 	if (!ah)
 		call_return(&call, known_id(&pds, pd), -1);
 	else if (!object_find(&ahs, ah))
-		ah_created(
-			&call, pd,
-			&(struct ibv_ah_attr){.dlid = wc->slid, .sl = wc->sl, .port_num = port_num},
-			ah);
+		ah_created_unseen(&call, wc, grh, port_num, ah);
 	return ah;
 }
 

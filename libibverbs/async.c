@@ -50,6 +50,9 @@ WRAP(int, ibv_get_async_event, "@@IBVERBS_1.1",
 		event.object_id = id_of(object_of_event(fetched, &event.port_num));
 		event.res = call.result;
 		emit(EV_async_event, &event);
+		/* The port's state, LID or GIDs have changed. */
+		if (event.port_num)
+			device_describe_ports(context);
 	}
 	return status;
 }

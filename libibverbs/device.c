@@ -141,6 +141,15 @@ struct object_handle handle_on(struct ibv_context *context, const uint32_t *hand
 				      handle ? *handle : EVENT_UNKNOWN};
 }
 
+int bypassed(struct call *call, void *object, int status)
+{
+	struct ev_bypass event = {.object_id = id_of(object), .res = call_status(call, status)};
+
+	if (!status)
+		object_emit(object, 0, EV_bypass, &event);
+	return status;
+}
+
 WRAP(struct ibv_device **, ibv_get_device_list, "@@IBVERBS_1.1", (int *num_devices))
 {
 	TRACED_CALL(ibv_get_device_list);

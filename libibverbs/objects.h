@@ -74,6 +74,8 @@ struct qp {
 	uint8_t type;
 	/* Each request names its destination, as on UD and XRC. */
 	bool addresses_each;
+	/* Made out of our sight, and ibv_qp_to_qp_ex has yet to show whether it is extended. */
+	bool adopted;
 	/* NULL without the extended API. */
 	struct builder *builder;
 };
@@ -125,6 +127,8 @@ struct mr_request {
  */
 struct ibv_context *device_opened(struct call *call, struct ibv_device *device,
 				  struct ibv_context *context);
+struct ibv_pd *pd_allocated(struct call *call, struct ibv_context *context, struct ibv_pd *parent,
+			    struct ibv_pd *pd);
 struct ibv_cq_ex *cq_ex_created(struct call *call, struct ibv_context *context,
 				const struct ibv_cq_init_attr_ex *attr, struct ibv_cq_ex *cq);
 struct ibv_qp *qp_created(struct call *call, struct ibv_context *context,
@@ -140,6 +144,9 @@ struct ibv_mr *mr_registered(struct call *call, struct ibv_pd *pd, struct mr_req
 			     struct ibv_mr *mr);
 struct ibv_dm *dm_allocated(struct call *call, struct ibv_context *context, uint64_t length,
 			    struct ibv_dm *dm);
+
+/* Ends a call after which the object's traffic may not pass through verbs. Returns status. */
+int bypassed(struct call *call, void *object, int status);
 
 #pragma GCC visibility pop
 

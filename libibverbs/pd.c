@@ -5,8 +5,8 @@
 struct object_table pds = OBJECT_TABLE(struct object);
 struct object_table xrcds = OBJECT_TABLE(struct object);
 
-static struct ibv_pd *pd_allocated(struct call *call, struct ibv_context *context,
-				   struct ibv_pd *parent, struct ibv_pd *pd)
+struct ibv_pd *pd_allocated(struct call *call, struct ibv_context *context, struct ibv_pd *parent,
+			    struct ibv_pd *pd)
 {
 	struct ev_pd_alloc event = {.res = call_pointer(call, pd)};
 

@@ -21,10 +21,35 @@ struct queue_limits queue_limits(uint32_t max_wr, uint32_t max_sge)
 	};
 }
 
-WRAP(struct ibv_qp_ex *, ibv_qp_to_qp_ex, "@IBVERBS_1.6", (struct ibv_qp * qp))
+WRAP(struct ibv_qp_ex *, ibv_qp_to_qp_ex, "@IBVERBS_1.6", (struct ibv_qp * ibv_qp))
 {
-	/* For a QP made out of our sight, the last chance to take over its table. */
-	qp_of(qp);
+	struct ibv_qp_ex *qp_ex = REAL(ibv_qp_to_qp_ex)(ibv_qp);
+	struct qp *qp = qp_ex ? qp_of(ibv_qp) : NULL;
+	int saved_errno;
+
+	if (likely(!qp || !LOAD_ACQUIRE(qp->adopted)))
+		return qp_ex;
+	saved_errno = errno;
+	runtime_lock();
+	if (qp->adopted)
+		shim_take_qp_ex(qp, qp_ex, 0);
+	STORE_RELEASE(qp->adopted, false);
+	runtime_unlock();
+	errno = saved_errno;
+	return qp_ex;
+}
+
+/*
+ * ibv_qp_to_qp_ex reads past the end of a QP whose provider has no extended API, such as siw, so it
+ * is asked only about one that was made for that API. mlx5 also takes the request in its own
+ * attributes.
+ */
+static struct ibv_qp_ex *extended_part(const struct call *call,
+				       const struct ibv_qp_init_attr_ex *attr, struct ibv_qp *qp)
+{
+	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) &&
+	    !(call && call->result.call == CALL_mlx5dv_create_qp))
+		return NULL;
 	return REAL(ibv_qp_to_qp_ex)(qp);
 }
 
@@ -99,8 +124,10 @@ struct ibv_qp *qp_created(struct call *call, struct ibv_context *context,
 		process_explain_memlock();
 	describe_queues(&event, attr);
 	qp = new_qp(ibv_qp, device_of(context), granted);
+	if (qp)
+		qp->adopted = !call;
 	object_created(&qps, qp, ibv_qp, EV_qp_create, &event);
-	qp_ex = qp && symbol_find(&symbol_ibv_qp_to_qp_ex) ? REAL(ibv_qp_to_qp_ex)(ibv_qp) : NULL;
+	qp_ex = qp ? extended_part(call, attr, ibv_qp) : NULL;
 	if (qp_ex)
 		shim_take_qp_ex(qp, qp_ex, event.send_ops);
 	return ibv_qp;

@@ -46,6 +46,9 @@ static struct ibv_srq *srq_created(struct call *call, struct ibv_context *contex
 		queue->limits = queue_limits(event.max_wr, event.max_sge);
 	}
 	object_created(&srqs, queue, srq, EV_srq_create, &event);
+	/* Tagged receives are posted by ibv_post_srq_ops, which is left alone. */
+	if (srq && event.srq_type == IBV_SRQT_TM)
+		bypassed(call, queue, 0);
 	return srq;
 }
 

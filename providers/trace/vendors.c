@@ -8,17 +8,20 @@
 
 #define MKEY_BLOCK_SIGNATURE (1 << 1)
 #define MKEY_CRYPTO (1 << 2)
+#define MLX5_QP_OWN_SEND_OPS (1 << 2)
 
 /* The bits of every vendor's *dv_init_obj, and the start of its argument. */
 #define DV_OBJ_QP (1 << 0)
 #define DV_OBJ_CQ (1 << 1)
 #define DV_OBJ_SRQ (1 << 2)
+#define DV_OBJ_WQ (1 << 3)
+#define DV_OBJ_QUEUES (DV_OBJ_QP | DV_OBJ_CQ | DV_OBJ_SRQ | DV_OBJ_WQ)
 
 struct dv_obj {
 	struct {
 		void *in;
 		void *out;
-	} qp, cq, srq;
+	} qp, cq, srq, wq;
 };
 
 struct mkey_init_attr {
@@ -37,6 +40,13 @@ WRAP(struct ibv_context *, mlx5dv_open_device, "@MLX5_1.7", (struct ibv_device *
 	TRACED_CREATE(mlx5dv_open_device, devices);
 
 	return device_opened(&call, device, REAL(mlx5dv_open_device)(device, dv));
+}
+
+WRAP(struct ibv_pd *, manadv_alloc_pd, "@MANA_1.1", (struct ibv_context * context, uint32_t flags))
+{
+	TRACED_CALL(manadv_alloc_pd);
+
+	return pd_allocated(&call, context, NULL, REAL(manadv_alloc_pd)(context, flags));
 }
 
 WRAP(struct ibv_cq_ex *, mlx5dv_create_cq, "@MLX5_1.1",
@@ -65,9 +75,22 @@ WRAP(struct ibv_cq_ex *, efadv_create_cq, "@EFA_1.2",
 		return qp_created(&call, context, attr, asked, REAL(name)(context, attr, dv)); \
 	}
 
-WRAP_CREATE_QP(mlx5dv_create_qp, "@MLX5_1.3")
 WRAP_CREATE_QP(mlx4dv_create_qp, "@MLX4_1.0")
 WRAP_CREATE_QP(hnsdv_create_qp, "@HNS_1.0")
+
+/* `dv` starts with its comp_mask. The mlx5dv_wr_* requests go through a table that is left alone. */
+WRAP(struct ibv_qp *, mlx5dv_create_qp, "@MLX5_1.3",
+     (struct ibv_context * context, struct ibv_qp_init_attr_ex *attr, uint64_t *dv))
+{
+	TRACED_CREATE(mlx5dv_create_qp, qps);
+	struct ibv_qp_cap asked = attr->cap;
+	struct ibv_qp *qp =
+		qp_created(&call, context, attr, asked, REAL(mlx5dv_create_qp)(context, attr, dv));
+
+	if (qp && dv && (*dv & MLX5_QP_OWN_SEND_OPS))
+		bypassed(&call, qp_of(qp), 0);
+	return qp;
+}
 
 WRAP(struct ibv_qp *, efadv_create_qp_ex, "@EFA_1.1",
      (struct ibv_context * context, struct ibv_qp_init_attr_ex *attr, void *dv, uint32_t size))
@@ -158,15 +181,6 @@ WRAP(int, mlx5dv_devx_qp_modify, "@MLX5_1.8",
 	return call_return(&call, id_of(qp), status);
 }
 
-static int bypassed(struct call *call, void *object, int status)
-{
-	struct ev_bypass event = {.object_id = id_of(object), .res = call_status(call, status)};
-
-	if (!status)
-		object_emit(object, 0, EV_bypass, &event);
-	return status;
-}
-
 static int queues_exposed(struct call *call, const struct dv_obj *obj, uint64_t types, int status)
 {
 	call_status(call, status);
@@ -176,6 +190,8 @@ static int queues_exposed(struct call *call, const struct dv_obj *obj, uint64_t 
 		bypassed(call, cq_of(obj->cq.in), status);
 	if (!status && (types & DV_OBJ_SRQ))
 		bypassed(call, srq_of(obj->srq.in), status);
+	if (!status && (types & DV_OBJ_WQ))
+		bypassed(call, object_find(&wqs, obj->wq.in), status);
 	return status;
 }
 
@@ -187,10 +203,11 @@ static int queues_exposed(struct call *call, const struct dv_obj *obj, uint64_t 
 		return queues_exposed(&call, obj, (known_types)&types, REAL(name)(obj, types)); \
 	}
 
-WRAP_INIT_OBJ(mlx5dv_init_obj, "@MLX5_1.2", DV_OBJ_QP | DV_OBJ_CQ | DV_OBJ_SRQ)
-WRAP_INIT_OBJ(mlx4dv_init_obj, "@MLX4_1.0", DV_OBJ_QP | DV_OBJ_CQ | DV_OBJ_SRQ)
+WRAP_INIT_OBJ(mlx5dv_init_obj, "@MLX5_1.2", DV_OBJ_QUEUES)
+WRAP_INIT_OBJ(mlx4dv_init_obj, "@MLX4_1.0", DV_OBJ_QUEUES)
 WRAP_INIT_OBJ(manadv_init_obj, "@MANA_1.0", DV_OBJ_QP | DV_OBJ_CQ)
 
+/* libmlx5 also calls this itself, to make mkeys, encryption keys and the like, which are no queues. */
 WRAP(void *, mlx5dv_devx_obj_create, "@MLX5_1.7",
      (struct ibv_context * context, const void *in, size_t in_size, void *out, size_t out_size))
 {
@@ -198,7 +215,8 @@ WRAP(void *, mlx5dv_devx_obj_create, "@MLX5_1.7",
 	void *made = REAL(mlx5dv_devx_obj_create)(context, in, in_size, out, out_size);
 
 	call_pointer(&call, made);
-	bypassed(&call, device_of(context), made ? 0 : -1);
+	if (!symbol_beside(__builtin_return_address(0), REAL(mlx5dv_devx_obj_create)))
+		bypassed(&call, device_of(context), made ? 0 : -1);
 	return made;
 }
 

@@ -6,6 +6,7 @@
 
 struct mkey {
 	struct mlx5dv_mkey dv;
+	struct mlx5dv_devx_obj *obj;
 	struct ibv_mr *mr;
 };
 
@@ -68,9 +69,10 @@ struct ibv_mr *reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, 
 	return standin_register_dmabuf(pd, offset, length, iova, fd, access);
 }
 
-/* Rounds max_entries up to a multiple of 4, and writes that back. */
+/* Rounds max_entries up to a multiple of 4. Re-enters the exported DEVX calls, as libmlx5 does. */
 struct mlx5dv_mkey *mlx5dv_create_mkey(struct mlx5dv_mkey_init_attr *attr)
 {
+	uint32_t command[4] = {};
 	struct mkey *mkey;
 
 	if (!is_ours(attr->pd->context))
@@ -85,6 +87,8 @@ struct mlx5dv_mkey *mlx5dv_create_mkey(struct mlx5dv_mkey_init_attr *attr)
 		free(mkey);
 		return NULL;
 	}
+	mkey->obj = mlx5dv_devx_obj_create(attr->pd->context, command, sizeof(command), command,
+					   sizeof(command));
 	attr->max_entries = (attr->max_entries + 3) & ~3;
 	mkey->dv = (struct mlx5dv_mkey){mkey->mr->lkey, mkey->mr->rkey};
 	return &mkey->dv;
@@ -93,6 +97,7 @@ struct mlx5dv_mkey *mlx5dv_create_mkey(struct mlx5dv_mkey_init_attr *attr)
 int mlx5dv_destroy_mkey(struct mlx5dv_mkey *mkey)
 {
 	standin_deregister(((struct mkey *)mkey)->mr);
+	mlx5dv_devx_obj_destroy(((struct mkey *)mkey)->obj);
 	free(mkey);
 	return 0;
 }

@@ -99,10 +99,15 @@ static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_at
 	return &qp->ibv;
 }
 
+/* On a provider with no extended API, as the second device pretends here, the real one misreads. */
 struct ibv_qp_ex *ibv_qp_to_qp_ex(struct ibv_qp *ibv)
 {
 	struct qp *qp = (struct qp *)ibv;
 
+	if (!qp->staged && vendor_of(ibv->context) == VENDOR_EFA) {
+		fputs("stand-in device: ibv_qp_to_qp_ex read past the end of a basic QP\n", stderr);
+		abort();
+	}
 	return qp->staged ? &qp->ex : NULL;
 }
 

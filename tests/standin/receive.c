@@ -181,6 +181,9 @@ static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq
 				IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ;
 	struct srq *srq;
 
+	/* No tag is ever matched. */
+	if (attr->srq_type == IBV_SRQT_TM)
+		return (struct ibv_srq *)make_srq(attr->pd, attr->srq_context, &attr->attr);
 	if (attr->comp_mask != needed || attr->srq_type != IBV_SRQT_XRC)
 		return fail_with(EOPNOTSUPP);
 	srq = make_srq(attr->pd, attr->srq_context, &attr->attr);
