@@ -31,6 +31,9 @@
 #define SHM_MAX_RINGS 2048
 #define SHM_SLOTS (1U << 20)
 
+/* The LTTng probes, from the preloaded library's folder. */
+#define PROBES_LIBRARY "rdmatrace/librdmatrace-lttng.so"
+
 /* What a recorder tells the processes under it, in the environment. */
 #define RUN_VARIABLE "RDMATRACE_RUN"
 

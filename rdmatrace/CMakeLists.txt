@@ -25,19 +25,30 @@ add_library(rt_views STATIC
 )
 target_link_libraries(rt_views PUBLIC rt_diagnose PkgConfig::JSONC)
 
+pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
+
 add_executable(rdmatrace
+  check.c
+  check_machine.c
+  check_tracer.c
   export.c
   main.c
   record.c
   record_destination.c
+  record_job.c
   record_summary.c
   report.c
   show.c
   snapshot.c
   stat.c
+  top.c
+  top_sample.c
+  top_screen.c
+  top_table.c
 )
 target_compile_definitions(rdmatrace PRIVATE RDMATRACE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rdmatrace PRIVATE
+  PkgConfig::NCURSES
   rt_recorder
   rt_views
 )

@@ -22,6 +22,8 @@ static const struct command commands[] = {
 	{"export", cmd_export, "Write a timeline for Perfetto"},
 	{"report", cmd_report, "Say what went wrong, why, and what to change"},
 	{"snapshot", cmd_snapshot, "Make a running flight recorder save its window"},
+	{"top", cmd_top, "Watch running recordings: rates, latency, depth and errors"},
+	{"check", cmd_check, "Say what this machine has and lacks for tracing"},
 	{},
 };
 

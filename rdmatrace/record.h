@@ -15,6 +15,8 @@ typedef struct {
 	char *absolute;
 	/* It was there before, empty, with this mode; or 0. */
 	mode_t old_mode;
+	/* What tells of this rank's job in the shared folder, or NULL. */
+	char *mark;
 } Destination;
 
 /* Never a folder that holds anything. `output` is NULL for the default. */
@@ -23,6 +25,13 @@ bool destination_make(Destination *destination, const char *output, GError **err
 void destination_unmake(const Destination *destination);
 void destination_clear(Destination *destination);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Destination, destination_clear)
+
+/* Sets the error from errno, and returns false. */
+bool destination_cannot_write(const char *path, GError **error);
+
+/* Fails if the shared folder is another job's. Leave after a failure too. */
+bool job_join(Destination *destination, int rank, GError **error);
+void job_leave(const Destination *destination);
 
 /* The few lines that a recording ends with. */
 void record_summarize(const Destination *destination, const struct recorder_settings *settings,

@@ -10,7 +10,7 @@
 /* Making this is what claims a folder, so that two runs cannot both find it empty. */
 #define CLAIM "lane"
 
-static bool cannot_write(const char *path, GError **error)
+bool destination_cannot_write(const char *path, GError **error)
 {
 	return FAIL(error, "cannot write the trace in %s: %s; choose another place with -o", path,
 		    g_strerror(errno));
@@ -34,19 +34,20 @@ static bool claim(Destination *destination, const char *path, GError **error)
 	struct stat status = {};
 
 	if (g_mkdir_with_parents(parent, 0777))
-		return cannot_write(path, error);
+		return destination_cannot_write(path, error);
 	if (mkdir(path, 0700) && (errno != EEXIST || stat(path, &status)))
-		return cannot_write(path, error);
+		return destination_cannot_write(path, error);
 	dir = g_dir_open(path, 0, NULL);
 	if (dir && g_dir_read_name(dir))
 		return is_taken(path, error);
 	if (mkdir(inner, 0700))
-		return errno == EEXIST ? is_taken(path, error) : cannot_write(path, error);
+		return errno == EEXIST ? is_taken(path, error)
+				       : destination_cannot_write(path, error);
 	/* This fails for a folder that is another's; what is in it is ours alone even so. */
 	chmod(path, 0700);
 	destination->absolute = realpath(path, NULL);
 	destination->old_mode = status.st_mode;
-	return destination->absolute || cannot_write(path, error);
+	return destination->absolute || destination_cannot_write(path, error);
 }
 
 static char *default_name(void)
@@ -83,7 +84,13 @@ bool destination_make(Destination *destination, const char *output, GError **err
 		return is_taken(output, error);
 	own = g_strdup_printf("%s/rank-%d", output, rank);
 	mkdir(output, 0700);
-	return claim(destination, own, error);
+	/* The job's mark comes second, so that a rank which is refused here takes no other's away. */
+	if (!claim(destination, own, error))
+		return false;
+	if (job_join(destination, rank, error))
+		return true;
+	destination_unmake(destination);
+	return false;
 }
 
 void destination_unmake(const Destination *destination)
@@ -99,10 +106,12 @@ void destination_unmake(const Destination *destination)
 		chmod(destination->absolute, destination->old_mode & ALLPERMS);
 	else
 		rmdir(destination->absolute);
+	job_leave(destination);
 }
 
 void destination_clear(Destination *destination)
 {
 	g_free(destination->shown);
+	g_free(destination->mark);
 	free(destination->absolute);
 }

@@ -30,7 +30,7 @@ static void append_to_list(struct command *command, const char *name, const char
 	command_setenv(command, name, both);
 }
 
-static bool add_preload(struct command *command, GError **error)
+char *command_find_library(GError **error)
 {
 	/* As installed, and as built. */
 	static const char *const places[] = {LIBDIR_FROM_BINDIR, "../lib"};
@@ -44,19 +44,30 @@ static bool add_preload(struct command *command, GError **error)
 
 		if (access(library, R_OK))
 			continue;
-		if (strchr(folder, ':'))
-			return FAIL(error,
-				    "the loader cannot preload %s; move it to a path with no colon",
-				    library);
-		/* LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not. */
-		if (strchr(folder, ' '))
-			append_to_list(command, "LD_LIBRARY_PATH", folder);
-		append_to_list(command, "LD_PRELOAD", strchr(folder, ' ') ? LIBRARY : library);
-		return true;
+		if (!strchr(folder, ':'))
+			return g_steal_pointer(&library);
+		(void)FAIL(error, "the loader cannot preload %s; move it to a path with no colon",
+			   library);
+		return NULL;
 	}
-	return FAIL(error,
-		    "cannot find " LIBRARY " in %s/" LIBDIR_FROM_BINDIR "; reinstall rdmatrace",
-		    bin);
+	(void)FAIL(error,
+		   "cannot find " LIBRARY " in %s/" LIBDIR_FROM_BINDIR "; reinstall rdmatrace",
+		   bin);
+	return NULL;
+}
+
+static bool add_preload(struct command *command, GError **error)
+{
+	g_autofree char *library = command_find_library(error);
+	g_autofree char *folder = library ? g_path_get_dirname(library) : NULL;
+
+	if (!library)
+		return false;
+	/* LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not. */
+	if (strchr(folder, ' '))
+		append_to_list(command, "LD_LIBRARY_PATH", folder);
+	append_to_list(command, "LD_PRELOAD", strchr(folder, ' ') ? LIBRARY : library);
+	return true;
 }
 
 static bool cannot_run(const char *name, int cause, GError **error)

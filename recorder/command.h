@@ -34,6 +34,8 @@ struct command {
 bool command_prepare(struct command *command, char **argv, GError **error);
 bool command_start(struct command *command, GError **error);
 
+/* The path of the library to preload, or NULL. */
+char *command_find_library(GError **error);
 void command_setenv(struct command *command, const char *name, const char *value);
 /* Why the loader will not preload into the command, or NULL. */
 const char *command_preload_obstacle(const struct command *command);

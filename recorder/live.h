@@ -45,6 +45,8 @@ struct live_row {
 	uint8_t kind;
 	uint32_t pid;
 	uint32_t proc;
+	/* -1 if it has none. */
+	int32_t rank;
 	/* The traced program's text. */
 	char comm[16];
 	uint32_t id;

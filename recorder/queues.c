@@ -32,7 +32,7 @@ static void free_cq(void *data)
 void queues_init(struct queues *queues, const struct shm *shm)
 {
 	*queues = (struct queues){shm, g_hash_table_new_full(NULL, NULL, NULL, free_qp),
-				  g_hash_table_new_full(NULL, NULL, NULL, free_cq)};
+				  g_hash_table_new_full(NULL, NULL, NULL, free_cq), .rank = -1};
 }
 
 void queues_clear(struct queues *queues)
@@ -164,6 +164,12 @@ void queues_forget_owed(struct queues *queues)
 	g_hash_table_foreach(queues->qps, forget_owed, NULL);
 }
 
+static void read_process(struct queues *queues, const struct ev_process_start *start)
+{
+	memcpy(queues->comm, start->comm, sizeof(queues->comm));
+	queues->rank = start->rank;
+}
+
 static void read_qp(struct queues *queues, const struct ev_qp_create *create)
 {
 	struct watched_qp *qp = get_qp(queues, create->qp_id);
@@ -203,8 +209,7 @@ static void read_event(void *arg, uint64_t time, enum event_id id, const void *d
 
 	memcpy(&object_id, data, sizeof(object_id));
 	if (id == EV_process_start)
-		memcpy(queues->comm, ((const struct ev_process_start *)data)->comm,
-		       sizeof(queues->comm));
+		read_process(queues, data);
 	else if (id == EV_qp_create)
 		read_qp(queues, data);
 	else if (id == EV_qp_modify)

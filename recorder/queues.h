@@ -56,6 +56,7 @@ struct queues {
 	/* What belongs to no QP or CQ that is still known. */
 	struct live_counts others;
 	char comm[16];
+	int32_t rank;
 	/* How many times the object table has been read; and in vain, since the last review. */
 	unsigned int readings;
 	unsigned int fruitless_readings;

@@ -26,10 +26,9 @@ static bool checked(int result, const char *step, GError **error)
 }
 
 /* Buffers are per CPU and live in /dev/shm. If they do not fit, LTTng records nothing, silently. */
-static bool size_subbuffers(const struct run *run, uint64_t *size, GError **error)
+bool session_buffer_size(uint32_t options, uint64_t *size, GError **error)
 {
-	uint64_t total =
-		run->options & OPTION_LTTNG_ONLY ? DATA_PATH_BUFFERS : CONTROL_PATH_BUFFERS;
+	uint64_t total = options & OPTION_LTTNG_ONLY ? DATA_PATH_BUFFERS : CONTROL_PATH_BUFFERS;
 	uint64_t count = (uint64_t)SUBBUFFERS * get_nprocs_conf(), room = UINT64_MAX;
 	struct statvfs shm;
 
@@ -41,7 +40,7 @@ static bool size_subbuffers(const struct run *run, uint64_t *size, GError **erro
 			    "/dev/shm has no room for LTTng's buffers; free some, or enlarge it");
 	/* The rest is the program's. */
 	total = MIN(total, room / 4);
-	for (*size = MIN_SUBBUFFER; 2 * *size * count <= total;)
+	for (*size = MIN_SUBBUFFER * count; 2 * *size <= total;)
 		*size *= 2;
 	return true;
 }
@@ -49,9 +48,11 @@ static bool size_subbuffers(const struct run *run, uint64_t *size, GError **erro
 static bool add_channel(struct lttng_handle *handle, const struct session *session, GError **error)
 {
 	struct lttng_channel *channel = lttng_channel_create(&handle->domain);
+	uint64_t size = 0;
 
-	if (!size_subbuffers(&session->run, &channel->attr.subbuf_size, error))
+	if (!session_buffer_size(session->run.options, &size, error))
 		return false;
+	channel->attr.subbuf_size = size / SUBBUFFERS / get_nprocs_conf();
 	g_strlcpy(channel->name, CHANNEL, sizeof(channel->name));
 	channel->attr.overwrite = 0;
 	channel->attr.num_subbuf = SUBBUFFERS;

@@ -22,6 +22,9 @@ struct session {
 bool session_start(void *session, GError **error);
 bool session_finish(void *session, GError **error);
 
+/* How much of /dev/shm a session with these options would take now. */
+bool session_buffer_size(uint32_t options, uint64_t *size, GError **error);
+
 /*
  * Makes LTTng's files under `path` fit to keep: whole packets only, readable by their owner alone,
  * and on the lane's clock offset, so that any viewer merges the two in order. Gives the number of

@@ -3,13 +3,11 @@
 
 #include <glib.h>
 
-#define CLOCKSOURCE "/sys/devices/system/clocksource/clocksource0/current_clocksource"
-
 bool counter_is_usable(void)
 {
 	g_autofree char *name = NULL;
 
-	return g_file_get_contents(CLOCKSOURCE, &name, NULL, NULL) &&
+	return g_file_get_contents(CLOCKSOURCES "/current_clocksource", &name, NULL, NULL) &&
 	       g_str_equal(g_strchomp(name), COUNTER_CLOCKSOURCE);
 }
 

@@ -10,6 +10,8 @@
 
 #include "events/clock.h"
 
+#define CLOCKSOURCES "/sys/devices/system/clocksource/clocksource0"
+
 struct timebase {
 	/* Stamps are from read_counter(); otherwise they are the clock itself. */
 	bool counter;

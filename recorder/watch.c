@@ -278,6 +278,7 @@ void watch_rows(struct watch *watch, GByteArray *rows)
 	queues_refresh(queues, 0);
 	shm_idle_queues(queues->shm, 0, add_pending_polls, queues);
 	memcpy(process.comm, queues->comm, sizeof(process.comm));
+	process.rank = queues->rank;
 	row = process;
 	process.counts = queues->others;
 	process.counts.lost = watch->lost;

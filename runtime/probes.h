@@ -11,7 +11,6 @@
 
 #include "events/events.h"
 
-#define PROBES_LIBRARY "rdmatrace/librdmatrace-lttng.so"
 #define PROBES_SYMBOL "rdmatrace_probes"
 
 struct probes {
