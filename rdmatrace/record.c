@@ -120,6 +120,10 @@ static bool settle(const struct arguments *given, struct recorder_settings *sett
 		return FAIL(error, "--pid takes the number of a running process, and no command");
 	if (!(given->stall >= 0 && given->stall < 1e9))
 		return FAIL(error, "--stall takes a number of seconds, or 0 for never");
+	if (given->relay && !g_str_has_prefix(given->relay, "net://") &&
+	    !g_str_has_prefix(given->relay, "net6://"))
+		return FAIL(error, "--relay takes net://HOST[:PORT[:PORT]][/PATH]; not '%s'",
+			    given->relay);
 	settings->pid = given->pid;
 	settings->relay = given->relay;
 	settings->kernel = given->kernel;

@@ -131,7 +131,9 @@ static void finish(struct recorder *recorder, struct recorder_outcome *outcome)
 	if (recorder->kernel)
 		outcome->kernel_events = kernel_finish(recorder->kernel);
 	write_last_words(recorder, recorder->own);
-	outcome->has_trace = !recorder->settings->relay || recorder->lane_bytes || error;
+	/* Only the recorder's own events say which classes were left out. */
+	outcome->has_trace = !recorder->settings->relay || recorder->lane_bytes || error ||
+			     recorder->run.classes != CLASS_ALL;
 	outcome->events =
 		streams->events + recorder->lttng_events - MIN(discarded, recorder->lttng_events);
 	outcome->lost = streams->lost + streams->refused + discarded;
@@ -179,9 +181,9 @@ static bool start_lttng(struct recorder *recorder, GError **error)
 	if (keeper_start(&recorder->keeper, &session, recorder->lane, &failure))
 		return true;
 	if (recorder->run.options & OPTION_LTTNG_ONLY)
-		return FAIL(error, "%s%s", failure->message,
-			    settings->relay ? "; check that lttng-relayd runs at that address"
-					    : "");
+		return settings->relay ? FAIL(error, "%s; check that lttng-relayd runs at %s",
+					      failure->message, settings->relay)
+				       : FAIL(error, "%s", failure->message);
 	note(recorder, NOTE_LTTNG_FAILED, "%s; every event takes the fast lane instead",
 	     failure->message);
 	recorder->run.options |= OPTION_LANE_ONLY;

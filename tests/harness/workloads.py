@@ -53,11 +53,11 @@ _MCKEY = f"mckey -m 239.1.2.3 -b {ADDRESS} -C {COUNT} -S {SIZE}"
 _FABRIC = f"fi_pingpong -p verbs -e msg -I {COUNT} -S {SIZE}"
 _FIO = f"fio --name=rdma --ioengine=rdma --port=8998 --bs=4k --size={4 * COUNT}k --thread"
 _UCX = f"ucx_perftest -t am_lat -x rc_verbs -d rxe0:1 -n {COUNT} -w 0"
-_MPI = f"""FI_PROVIDER='verbs;ofi_rxm' FI_OFI_RXM_USE_SRX=0 FI_VERBS_INLINE_SIZE=64 \\
+MPIRUN = """FI_PROVIDER='verbs;ofi_rxm' FI_OFI_RXM_USE_SRX=0 FI_VERBS_INLINE_SIZE=64 \\
     FI_UNIVERSE_SIZE=4 FI_OFI_RXM_MSG_RX_SIZE=64 FI_OFI_RXM_MSG_TX_SIZE=64 \\
     mpirun --allow-run-as-root --oversubscribe -n 2 --mca pml cm --mca mtl ofi --mca btl self \\
-    --mca osc ^ucx --mca mtl_ofi_provider_include 'verbs;ofi_rxm' \\
-    NPopenmpi -n {COUNT} -l {SIZE} -u {SIZE} -p 0 -o /dev/null"""
+    --mca osc ^ucx --mca mtl_ofi_provider_include 'verbs;ofi_rxm'"""
+MPI_PROGRAM = f"NPopenmpi -n {COUNT} -l {SIZE} -u {SIZE} -p 0 -o /dev/null"
 
 QUICK = {
     "rping": rping(ADDRESS),
@@ -97,7 +97,7 @@ SLOW = {
     "fi_pingpong": pair(_FABRIC, f"{_FABRIC} {ADDRESS}", wait_for_port(47592)),
     "fio": pair(f"{_FIO} --rw=read", f"{_FIO} --rw=write --hostname={ADDRESS} --verb=write"),
     "ucx_perftest": pair(_UCX, f"{_UCX} {ADDRESS}", wait_for_port(13337)),
-    "openmpi": _MPI,
+    "openmpi": f"{MPIRUN} {MPI_PROGRAM}",
 }
 
 WORKLOADS = QUICK | SLOW
