@@ -62,7 +62,15 @@ uint64_t field_value(const struct field_desc *field, const void *at)
 	unsigned int unused = 64 - 8 * field->size;
 	uint64_t value = 0;
 
-	memcpy(&value, at, field->size);
+	/* A copy of variable size takes longer than all the rest of printing a field. */
+	if (field->size == 8)
+		memcpy(&value, at, 8);
+	else if (field->size == 4)
+		memcpy(&value, at, 4);
+	else if (field->size == 2)
+		memcpy(&value, at, 2);
+	else
+		memcpy(&value, at, 1);
 	if (field->format == FORMAT_SIGNED)
 		return (int64_t)(value << unused) >> unused;
 	return value;
