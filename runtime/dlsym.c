@@ -8,9 +8,10 @@
  */
 #include <dlfcn.h>
 
+#include "runtime/lttng.h"
 #include "runtime/symbol.h"
 
-void *route_dlsym(void *handle, const char *name);
+void *route_dlsym(void *handle, const char *name, const void *caller);
 void *route_dlvsym(void *handle, const char *name);
 
 static void *look_up(void *handle, const char *name, const char *version)
@@ -65,8 +66,19 @@ static void *traced_dlvsym(void *handle, const char *name, const char *version)
 	return look_up_wrapped(handle, name, version, __builtin_return_address(0));
 }
 
-void *route_dlsym(void *handle, const char *name)
+static void *unlocked_dlsym(void *handle, const char *name)
 {
+	return symbol_after(__builtin_return_address(0), name);
+}
+
+/*
+ * While LTTng-UST is being loaded, the loader's lock is held and the load waits for LTTng's threads.
+ * If another preload that they call were to wait for that lock, the program would hang.
+ */
+void *route_dlsym(void *handle, const char *name, const void *caller)
+{
+	if (handle == RTLD_NEXT && READ_ONCE(lttng_loaders) && symbol_after(caller, name))
+		return unlocked_dlsym;
 	return handle != RTLD_NEXT && symbol_named(name) ? traced_dlsym : LIBC(dlsym);
 }
 

@@ -13,6 +13,7 @@
 	mov %rdi, (%rsp)
 	mov %rsi, 8(%rsp)
 	mov %rdx, 16(%rsp)
+	mov 24(%rsp), %rdx
 	call route_\name
 	mov (%rsp), %rdi
 	mov 8(%rsp), %rsi
@@ -26,6 +27,7 @@
 	.cfi_adjust_cfa_offset 32
 	stp x2, x30, [sp, 16]
 	.cfi_offset x30, -8
+	mov x2, x30
 	bl route_\name
 	mov x16, x0
 	ldp x2, x30, [sp, 16]

@@ -99,6 +99,17 @@ struct shm_polls *kept_polls(uint32_t *chain)
 	return &slot->polls;
 }
 
+void kept_take_polls(shm_event_fn *fn)
+{
+	shm_idle_queues(runtime.shm, 0, fn, NULL);
+	for (uint32_t i = 1; i < slot_count; i += slots_for(runtime.shm->slots[i].size)) {
+		if (runtime.shm->slots[i].use == SLOT_POLLS) {
+			WRITE_ONCE(runtime.shm->slots[i].polls.own, 0);
+			WRITE_ONCE(runtime.shm->slots[i].polls.others, 0);
+		}
+	}
+}
+
 void kept_retire(uint32_t chain)
 {
 	uint32_t *oldest = &retired[retired_count % RETIRED_OBJECTS];

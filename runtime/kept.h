@@ -12,6 +12,8 @@
 void kept_put(uint32_t *chain, uint16_t key, enum event_id id, const void *data);
 /* Zeroed counters that the recorder can read; NULL if there is no room. */
 struct shm_polls *kept_polls(uint32_t *chain);
+/* Gives each CQ's count of empty polls to `fn`, as shm_idle_queues() does, and starts it afresh. */
+void kept_take_polls(shm_event_fn *fn);
 /* The object is gone. Its events stay until a few thousand more have gone. */
 void kept_retire(uint32_t chain);
 

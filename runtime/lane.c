@@ -21,6 +21,7 @@ struct ring {
 	uint32_t marks;
 	/* Events have been written since the last mark. */
 	bool marked_open;
+	uint64_t marked_at;
 	/* While the ring has no thread. */
 	struct ring *next_free;
 	struct shm_chunk *chunk;
@@ -191,7 +192,11 @@ static void write_mark(struct ring *ring, bool open)
 {
 	struct shm_mark mark = {monotonic_ns(), thread_id()};
 
+	/* Even a coarse clock must leave a time between two marks for the events between them. */
+	while (!open && mark.time - ring->marked_at < 2)
+		mark.time = monotonic_ns();
 	append(RECORD_MARK, &mark, sizeof(mark));
+	ring->marked_at = mark.time;
 	ring->marked_open = open;
 	/* The recorder must be able to see the mark before LTTng reads its clock. */
 	__atomic_store_n(&ring->shared->marks, ++ring->marks, __ATOMIC_SEQ_CST);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "runtime/emit.h"
+#include "runtime/kept.h"
 #include "runtime/lane.h"
 #include "runtime/lttng.h"
 #include "runtime/process.h"
@@ -45,14 +46,10 @@ uint32_t thread_id(void)
 	return thread.tid;
 }
 
-/* At load, as the program may clear its environment; or sooner, if another constructor calls us. */
-__attribute__((constructor)) static void read_environment(void)
+static void read_environment(void)
 {
 	const char *text = secure_getenv(RUN_VARIABLE);
-	int saved_errno = errno;
 
-	if (runtime.run.classes)
-		return;
 	if (!text || !run_parse(&runtime.run, text)) {
 		text = secure_getenv("RDMATRACE_ALL_POLLS");
 		runtime.run = (struct run){
@@ -60,7 +57,6 @@ __attribute__((constructor)) static void read_environment(void)
 			.options = text && !strcmp(text, "1") ? OPTION_ALL_POLLS : 0,
 		};
 	}
-	errno = saved_errno;
 }
 
 static void before_fork(void)
@@ -68,7 +64,8 @@ static void before_fork(void)
 	int saved_errno = errno;
 
 	runtime_lock();
-	/* The program's own fork handlers may make RDMA calls before ours has run in the child. */
+	lttng_await_load();
+	/* A library's fork handlers may make RDMA calls before ours has run in the child. */
 	thread.forking = true;
 	thread.end = thread.pos;
 	lttng_before_fork();
@@ -88,12 +85,32 @@ static void after_fork(void)
 /* Most children only exec, so this one lets go of its parent's trace and leaves the rest for later. */
 static void after_fork_in_child(void)
 {
+	int saved_errno = errno;
+
 	thread.tid = 0;
 	lane_forget();
 	shared_detach();
+	lttng_forget();
+	runtime.busy |= runtime.started;
 	runtime.started = false;
-	runtime.busy = true;
+	errno = saved_errno;
 	after_fork();
+}
+
+/*
+ * At load; or sooner, if another constructor calls us. Later the program may have cleared its
+ * environment, or set a fork handler that takes a lock under which it makes RDMA calls. Handlers run
+ * latest first, so that lock must come before ours.
+ */
+__attribute__((constructor)) static void set_up(void)
+{
+	int saved_errno = errno;
+
+	if (runtime.run.classes)
+		return;
+	read_environment();
+	pthread_atfork(before_fork, after_fork, after_fork_in_child);
+	errno = saved_errno;
 }
 
 static void emit_idle(void *arg, uint64_t time, enum event_id id, const void *data)
@@ -101,14 +118,14 @@ static void emit_idle(void *arg, uint64_t time, enum event_id id, const void *da
 	emit(id, data);
 }
 
-/* Registered after LTTng-UST was loaded, so it runs before that library's destructor. */
+/* Exit handlers run before destructors, LTTng-UST's among them. */
 static void at_exit(void)
 {
 	runtime_lock();
 	if (!runtime.started)
 		lttng_exit_in_child();
 	else if (runtime.shm && !READ_ONCE(runtime.recorded))
-		shm_idle_queues(runtime.shm, 0, emit_idle, NULL);
+		kept_take_polls(emit_idle);
 	runtime_unlock();
 }
 
@@ -125,10 +142,6 @@ static void start_locked(void)
 {
 	uint32_t parent_pid = runtime.pid, parent_proc = runtime.proc;
 
-	if (!parent_proc) {
-		pthread_atfork(before_fork, after_fork, after_fork_in_child);
-		atexit(at_exit);
-	}
 	runtime.pid = getpid();
 	runtime.proc = new_token();
 	shared_open();
@@ -140,6 +153,7 @@ static void start_locked(void)
 
 void runtime_start_slow(void)
 {
+	static bool exit_watched;
 	int saved_errno = errno, state;
 
 	if (thread.starting || thread.forking)
@@ -147,7 +161,9 @@ void runtime_start_slow(void)
 	thread.starting = true;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
 	runtime_lock();
-	read_environment();
+	set_up();
+	if (!exit_watched)
+		exit_watched = !atexit(at_exit);
 	runtime_unlock();
 	/* Not under our lock: a thread inside dlopen may be making its first RDMA call too. */
 	if (!(runtime.run.options & OPTION_LANE_ONLY))

@@ -18,20 +18,39 @@ static bool allow(void *start, size_t size)
 	return !mprotect(start, size, PROT_READ | PROT_WRITE);
 }
 
-/* A child maps over its parent's addresses, as the objects that it inherited point into them. */
-static struct shm *map(int fd)
+/* The reservation counts against ulimit -v, and the program must not go short. */
+static bool has_address_space(void)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_AS, &limit) &&
+	       limit.rlim_cur / 4 >= shm_size(runtime.run.segments);
+}
+
+/*
+ * A child maps over its parent's addresses, as the objects that it inherited point into them. Its
+ * other threads may be polling those, so the head is never left without access.
+ */
+static bool map(int fd)
 {
 	int flags = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
+	size_t head = offsetof(struct shm, slots) + usable_slots * sizeof(struct shm_slot);
 	size_t size = shm_size(runtime.run.segments);
-	struct shm *shm;
+	char *start = (char *)runtime.shm;
 
-	shm = mmap(runtime.shm, size, PROT_NONE, flags | (runtime.shm ? MAP_FIXED : 0), fd, 0);
-	if (shm == MAP_FAILED)
-		return runtime.shm;
-	munlock(shm, size);
-	madvise(shm, size, MADV_DONTDUMP);
-	allow(shm, offsetof(struct shm, slots) + usable_slots * sizeof(struct shm_slot));
-	return shm;
+	if (!start && has_address_space())
+		start = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (!start || start == MAP_FAILED)
+		return false;
+	flags |= MAP_FIXED;
+	if (mmap(start + head, size - head, PROT_NONE, flags, fd, (off_t)head) == MAP_FAILED ||
+	    mmap(start, head, PROT_READ | PROT_WRITE, flags, fd, 0) == MAP_FAILED)
+		return false;
+	munlock(start, size);
+	madvise(start, size, MADV_DONTDUMP);
+	if (!runtime.shm)
+		runtime.shm = (struct shm *)start;
+	return true;
 }
 
 static int make_memory(void)
@@ -96,11 +115,10 @@ void shared_open(void)
 {
 	int socket_fd = runtime.run.token ? connect_to_recorder() : -1;
 	int memory = socket_fd < 0 ? -1 : make_memory();
-	bool told;
+	bool shared = map(memory) && memory >= 0;
+	bool told = socket_fd >= 0 && say_hello(socket_fd, shared ? memory : -1);
 
-	runtime.shm = map(memory);
-	told = socket_fd >= 0 && say_hello(socket_fd, runtime.shm ? memory : -1);
-	WRITE_ONCE(runtime.recorded, told && runtime.shm && memory >= 0);
+	WRITE_ONCE(runtime.recorded, told && shared);
 	if (memory >= 0)
 		LIBC(close)(memory);
 	if (socket_fd >= 0)

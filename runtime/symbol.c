@@ -135,6 +135,23 @@ void *symbol_in_libc(void **cache, const char *name)
 	return found;
 }
 
+void *symbol_after(const void *caller, const char *name)
+{
+	bool past_caller = false;
+
+	for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+		void *found =
+			past_caller ? search_object(map->l_addr, map->l_ld, name, NULL) : NULL;
+
+		if (found || search_object(map->l_addr, map->l_ld, "gnu_get_libc_version", NULL))
+			return found;
+		/* An object's code lies before its dynamic section. */
+		past_caller |= map->l_addr && (uintptr_t)caller >= map->l_addr &&
+			       (uintptr_t)caller < (uintptr_t)map->l_ld;
+	}
+	return NULL;
+}
+
 struct search {
 	const char *name;
 	const char *version;

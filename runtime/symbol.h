@@ -47,6 +47,12 @@ struct symbol *symbol_named(const char *name);
 /* The next definition of a libc function. Takes no lock and calls no libc function. */
 void *symbol_in_libc(void **cache, const char *name);
 
+/*
+ * What RTLD_NEXT would give a preload whose code lies at `caller`, if that is a plain function no
+ * further on than libc; else NULL. Takes no lock.
+ */
+void *symbol_after(const void *caller, const char *name);
+
 /* Whether two addresses lie in one loaded object: a library is calling its own export. */
 bool symbol_beside(const void *address, const void *other);
 
