@@ -32,11 +32,15 @@ static void tell_findings(const struct report *report, const struct trace *trace
 			    100 * trace_progress(trace));
 }
 
-static const struct event *next_noting_bypass(struct trace *trace)
+/* The recorder has no count for a process that could share no memory with it. */
+static uint64_t events_read;
+
+static const struct event *next_noting(struct trace *trace)
 {
 	static bool told;
 	const struct event *event = trace_next(trace);
 
+	events_read += event && event->id != EV_lost && event->id != EV_kernel;
 	if (event && event->id == EV_bypass && event->process && !told) {
 		cli_message(
 			"pid %u called %s: traffic on queues that it drives directly does not pass "
@@ -48,57 +52,29 @@ static const struct event *next_noting_bypass(struct trace *trace)
 	return event;
 }
 
-void record_summarize(const Destination *destination, const struct recorder_settings *settings,
-		      const struct recorder_outcome *outcome)
+/* False if the trace is empty. `trace` is NULL if it cannot be read. */
+static bool tell_counts(const char *path, const struct recorder_settings *settings,
+			const struct recorder_outcome *outcome, const struct trace *trace)
 {
-	g_autofree char *path = shell_word(destination->shown);
-	struct trace *trace = NULL;
-	struct report *report = NULL;
-	uint64_t lost = outcome->lost;
+	unsigned int processes = MAX(outcome->processes, trace ? trace_processes(trace)->len : 0);
+	uint64_t lost = MAX(outcome->lost, trace ? trace_lost(trace) : 0);
+	uint64_t events = outcome->events - MIN(outcome->events, lost - outcome->lost);
 
-	if (settings->relay)
-		cli_message("sent the events to %s; run `rdmatrace report` on the relay's folder, "
-			    "which "
-			    "also counts any that were lost",
-			    settings->relay);
-	else if (!outcome->has_trace)
-		cli_message(outcome->processes ? "nothing went wrong, so nothing was saved"
-					       : "nothing was saved: no process made an RDMA call "
-						 "that could be seen");
-	if (!outcome->has_trace)
-		return;
-	if (settings->relay) {
-		cli_message("what LTTng could not take is in %s; give that to the report too",
-			    path);
-		return;
-	}
-	if (!outcome->processes && !settings->pid && !settings->kernel) {
-		cli_message(
-			"the trace in %s is empty: no process made an RDMA call that could be "
-			"seen. "
-			"One that is static or setuid, or is started with a cleared environment, "
-			"cannot be traced",
-			path);
-		return;
-	}
-	trace = cli_open((char *[]){destination->absolute, NULL});
-	if (trace) {
-		report = diagnose_trace(trace, next_noting_bypass, READ_BUDGET_MS);
-		lost = MAX(lost, trace_lost(trace));
-	}
-	/* A process that was running already keeps no count of its events for us. */
 	if (settings->pid)
 		cli_message("recorded pid %d, %s events lost, in %s", settings->pid,
 			    lost ? text_count(lost).s : "no", path);
-	else if (!outcome->processes)
+	else if (processes)
+		cli_message("recorded %s events from %u process%s, %s lost, in %s",
+			    text_count(MAX(events, events_read)).s, processes,
+			    processes == 1 ? "" : "es", lost ? text_count(lost).s : "none", path);
+	else if (settings->kernel)
 		cli_message("recorded the kernel alone, %s events lost, in %s",
 			    lost ? text_count(lost).s : "no", path);
 	else
-		cli_message(
-			"recorded %s events from %u process%s, %s lost, in %s",
-			text_count(outcome->events - MIN(outcome->events, lost - outcome->lost)).s,
-			outcome->processes, outcome->processes == 1 ? "" : "es",
-			lost ? text_count(lost).s : "none", path);
+		cli_message("the trace in %s is empty: no process made an RDMA call that could be "
+			    "seen. One that is static or setuid, or is started with a cleared "
+			    "environment, cannot be traced",
+			    path);
 	if (settings->kernel)
 		cli_message("the trace has %s of the kernel's events, which show every user's RDMA "
 			    "activity; mind who gets it",
@@ -107,10 +83,45 @@ void record_summarize(const Destination *destination, const struct recorder_sett
 		cli_message(
 			"events came faster than they could be written; try --lossless, a larger "
 			"--buffer, or fewer --events");
+	return settings->pid || settings->kernel || processes;
+}
+
+static void tell_of_trace(const Destination *destination, const char *path,
+			  const struct recorder_settings *settings,
+			  const struct recorder_outcome *outcome)
+{
+	struct trace *trace = cli_open((char *[]){destination->absolute, NULL});
+	struct report *report = trace ? diagnose_trace(trace, next_noting, READ_BUDGET_MS) : NULL;
+
+	if (tell_counts(path, settings, outcome, trace)) {
+		if (trace)
+			tell_findings(report, trace);
+		cli_message("next: rdmatrace report %s (or show, or stat)", path);
+	}
 	if (trace) {
-		tell_findings(report, trace);
 		report_free(report);
 		trace_close(trace);
 	}
-	cli_message("next: rdmatrace report %s (or show, or stat)", path);
+}
+
+void record_summarize(const Destination *destination, const struct recorder_settings *settings,
+		      const struct recorder_outcome *outcome)
+{
+	g_autofree char *path = shell_word(destination->shown);
+
+	if (settings->relay) {
+		cli_message("sent the events to %s; run `rdmatrace report` on the relay's folder, "
+			    "which also counts any that were lost",
+			    settings->relay);
+		if (outcome->has_trace)
+			cli_message(
+				"what LTTng could not take is in %s; give that to the report too",
+				path);
+	} else if (outcome->has_trace) {
+		tell_of_trace(destination, path, settings, outcome);
+	} else {
+		cli_message(outcome->processes ? "nothing went wrong, so nothing was saved"
+					       : "nothing was saved: no process made an RDMA call "
+						 "that could be seen");
+	}
 }

@@ -86,7 +86,14 @@ static bool cannot_run(const char *name, int cause, GError **error)
 
 bool command_prepare(struct command *command, char **argv, GError **error)
 {
+	sigset_t set;
+
 	*command = (struct command){argv, g_get_environ(), .signals = -1};
+	/* A closed terminal or a full file must not end the recording. */
+	sigemptyset(&set);
+	sigaddset(&set, SIGPIPE);
+	sigaddset(&set, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &set, &command->original_mask);
 	if (!*argv)
 		return true;
 	command->path = g_find_program_in_path(*argv);
@@ -128,8 +135,7 @@ const char *command_preload_obstacle(const struct command *command)
 	    ((status.st_mode & S_ISGID) && status.st_gid != getgid()) ||
 	    (getuid() && getxattr(command->path, "security.capability", NULL, 0) > 0))
 		return "it gains privileges when run (setuid, setgid or capabilities), so the "
-		       "loader "
-		       "ignores LD_PRELOAD; run rdmatrace with those privileges instead";
+		       "loader ignores LD_PRELOAD; run rdmatrace with those privileges instead";
 	fd = open(command->path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return NULL;
@@ -148,10 +154,7 @@ static void take_signals(struct command *command)
 	for (size_t i = 0; i < G_N_ELEMENTS(passed_on); i++)
 		sigaddset(&set, passed_on[i]);
 	command->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-	/* A closed terminal or a full file must not end the recording. */
-	sigaddset(&set, SIGPIPE);
-	sigaddset(&set, SIGXFSZ);
-	sigprocmask(SIG_BLOCK, &set, &command->original_mask);
+	sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
 bool command_start(struct command *command, GError **error)

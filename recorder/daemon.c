@@ -9,6 +9,8 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,6 +18,7 @@
 #include "recorder/files.h"
 
 #define PROGRAM "lttng-sessiond"
+#define SYSTEM_FOLDER "/var/run/lttng"
 #define PID_FILE "daemon"
 #define JOB_TIMEOUT_S 10
 #define STOP_TIMEOUT_US (3 * (int64_t)G_USEC_PER_SEC)
@@ -45,8 +48,11 @@ bool daemon_do(daemon_job *job, void *arg, const char *progress, GError **error)
 		return FAIL(error, "cannot fork: %s", g_strerror(errno));
 	if (!pid) {
 		GError *failure = NULL;
-		bool done = job(arg, &failure);
+		bool done;
 
+		/* Or a job on a stalled daemon would hold its dead parent's locks for ever. */
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		done = job(arg, &failure);
 		if (failure)
 			(void)!write(report[1], failure->message, strlen(failure->message));
 		_exit(!done);
@@ -116,6 +122,16 @@ static void clear_wait_word(void)
 	globfree(&found);
 }
 
+/* Root's daemon keeps these in a folder of LTTng's, unless another daemon has taken that since. */
+static void remove_sockets(pid_t pid)
+{
+	g_autofree char *owner = NULL;
+
+	if (g_file_get_contents(SYSTEM_FOLDER "/" PROGRAM ".pid", &owner, NULL, NULL) &&
+	    g_ascii_strtoll(owner, NULL, 10) == pid)
+		tree_remove(SYSTEM_FOLDER);
+}
+
 /*
  * Only ever one that a run of ours started, and noted in `folder`. It holds nothing more by now, so
  * it is killed: asked to end, it would first sleep for half a second, and sometimes not end at all.
@@ -132,6 +148,8 @@ static void stop_daemon(const char *folder)
 		return;
 	pid = (pid_t)g_ascii_strtoll(text, &rest, 10);
 	started = g_ascii_strtoull(rest, NULL, 10);
+	if (pid > 1 && !geteuid())
+		remove_sockets(pid);
 	/* Its consumers share its process group. Those of a daemon that has died end by themselves. */
 	if (pid > 1 && started && start_time(pid) == started && !kill(-pid, SIGKILL)) {
 		while (start_time(pid) == started && g_get_monotonic_time() < deadline)
@@ -161,8 +179,12 @@ static bool wait_until_alive(void *pid, GError **error)
 
 static void detach(void *unused)
 {
+	struct rlimit files;
 	sigset_t none;
 
+	/* It holds several for each CPU. */
+	if (!getrlimit(RLIMIT_NOFILE, &files))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 	setsid();
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
@@ -170,8 +192,12 @@ static void detach(void *unused)
 
 static bool start_daemon(const struct daemon *daemon, const char *folder, GError **error)
 {
-	/* An empty folder to load from: the user's saved sessions are not ours to start. */
-	char *argv[] = {PROGRAM, "--no-kernel", "--quiet", "--load", daemon->run, NULL};
+	/*
+	 * An empty folder to load from: the user's saved sessions are not ours to start. Root's group:
+	 * members of "tracing" would make sessions on a daemon that we are going to stop.
+	 */
+	char *argv[] = {PROGRAM,  "--no-kernel", "--quiet", "--group=root",
+			"--load", daemon->run,	 NULL};
 	g_autofree char *path = g_build_filename(folder, PID_FILE, NULL), *text = NULL;
 	pid_t pid;
 

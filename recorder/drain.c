@@ -134,7 +134,7 @@ static void find_ceiling(struct turn *turn, struct position from)
 
 		cursor->next_mark = time == UINT64_MAX ? 0 : time;
 	}
-	turn->ceiling = MIN(turn->base.time, cursor->next_mark - 1);
+	turn->ceiling = MIN(turn->base.time - 1, cursor->next_mark - 1);
 }
 
 static struct stream *stream_of(struct turn *turn, uint64_t time)
@@ -148,7 +148,7 @@ static struct stream *stream_of(struct turn *turn, uint64_t time)
 static void lose(struct turn *turn, uint64_t count, uint8_t cause)
 {
 	struct cursor *cursor = turn->cursor;
-	uint64_t time = cursor->stream ? cursor->floor : turn->base.time;
+	uint64_t time = cursor->stream ? cursor->floor : turn->ceiling;
 
 	stream_lose(stream_of(turn, time), time, &cursor->origin, count, cause);
 	if (turn->drain->watch)

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <lttng/lttng.h>
+#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 
@@ -30,6 +31,7 @@ bool session_buffer_size(uint32_t options, uint64_t *size, GError **error)
 {
 	uint64_t total = options & OPTION_LTTNG_ONLY ? DATA_PATH_BUFFERS : CONTROL_PATH_BUFFERS;
 	uint64_t count = (uint64_t)SUBBUFFERS * get_nprocs_conf(), room = UINT64_MAX;
+	struct rlimit file_size;
 	struct statvfs shm;
 
 	if (!statvfs("/dev/shm", &shm) && shm.f_blocks)
@@ -40,6 +42,9 @@ bool session_buffer_size(uint32_t options, uint64_t *size, GError **error)
 			    "/dev/shm has no room for LTTng's buffers; free some, or enlarge it");
 	/* The rest is the program's. */
 	total = MIN(total, room / 4);
+	/* Each CPU's buffer is a file, which a daemon that we start must be allowed to make. */
+	if (!getrlimit(RLIMIT_FSIZE, &file_size) && file_size.rlim_cur < 2 * total)
+		total = MIN(total, file_size.rlim_cur / 2 * get_nprocs_conf());
 	for (*size = MIN_SUBBUFFER * count; 2 * *size <= total;)
 		*size *= 2;
 	return true;
@@ -152,16 +157,28 @@ bool session_start(void *arg, GError **error)
 	       checked(lttng_start_tracing(name), "start", error);
 }
 
+/* A session stops without complaint even so. A listing asks the consumer for its counters. */
+static bool consumer_has_died(const char *name)
+{
+	struct lttng_domain domain = {.type = LTTNG_DOMAIN_UST, .buf_type = LTTNG_BUFFER_PER_UID};
+	struct lttng_channel *channels;
+
+	return lttng_list_channels(lttng_create_handle(name, &domain), &channels) < 0;
+}
+
 /* lttng_destroy_session() would wait in steps of half a second. */
 bool session_finish(void *arg, GError **error)
 {
 	const struct session *session = arg;
 	g_autofree char *name = session_name(session->run.token);
 	int result = lttng_stop_tracing_no_wait(name);
+	bool died;
 
 	if (result >= 0)
 		while ((result = lttng_data_pending(name)) > 0)
 			g_usleep(2000);
+	died = result >= 0 && consumer_has_died(name);
 	lttng_destroy_session_no_wait(name);
-	return checked(result, "finish the trace", error);
+	return died ? FAIL(error, "LTTng's consumer daemon died")
+		    : checked(result, "finish the trace", error);
 }

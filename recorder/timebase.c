@@ -3,6 +3,9 @@
 
 #include <glib.h>
 
+/* Between readings closer than this, their jitter would outweigh any change of rate. */
+#define MIN_SPAN_NS 200000
+
 bool counter_is_usable(void)
 {
 	g_autofree char *name = NULL;
@@ -29,7 +32,7 @@ void timebase_advance(struct timebase *base)
 			base->stamp = after;
 		}
 	}
-	if (base->stamp > last_stamp && base->time > last_time)
+	if (base->stamp > last_stamp && base->time - last_time > MIN_SPAN_NS)
 		base->ns_per_tick =
 			(double)(base->time - last_time) / (double)(base->stamp - last_stamp);
 }

@@ -144,7 +144,8 @@ static void welcome(struct recorder *recorder, const struct arrival *arrival)
 	if (!arrival->shm) {
 		note(recorder, NOTE_NO_LANE,
 		     "pid %u could not share memory with the recorder (a limit on file size or "
-		     "address space, or another release's library); only LTTng can record it",
+		     "address space, or another release's library); only LTTng can record it, "
+		     "and not every loss will be counted",
 		     hello->pid);
 		return;
 	}
