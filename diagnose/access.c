@@ -29,7 +29,7 @@ static enum access_fault find_fault(const struct access *access, uint64_t polled
 
 	if (!mr)
 		return all_keys_known(access->qp) ? ACCESS_NO_KEY : ACCESS_UNKNOWN;
-	if (mr->object.destroyed && mr->object.destroyed <= access->request->posted)
+	if (mr->object.destroyed && mr->object.destroyed < access->request->posted)
 		return access->qp->object.owner->last_loss >= mr->object.destroyed ? ACCESS_UNKNOWN
 										   : ACCESS_STALE;
 	if (pd && domain_of(&mr->object) && pd != domain_of(&mr->object))

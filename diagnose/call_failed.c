@@ -14,6 +14,16 @@ static bool is_beside_the_point(const struct failure *failure)
 	       (id && id->object.kind == OBJECT_CM_ID && id->steps[STEP_FAILED]);
 }
 
+/* No program probes for what the device has told it. */
+static void note_excess(struct draft *draft, bool exceeds)
+{
+	if (!exceeds)
+		return;
+	draft->finding.severity = SEVERITY_ERROR;
+	draft->if_command_succeeded = SEVERITY_WARNING;
+	summary(draft, "%s: it asked for more than the device has", draft->finding.summary);
+}
+
 static void tell_limit(struct diagnosis *d, struct draft *draft, const struct failure *failure)
 {
 	const struct ev_cq_alloc_error *cq = failure->event->data;
@@ -29,6 +39,7 @@ static void tell_limit(struct diagnosis *d, struct draft *draft, const struct fa
 		if (device)
 			evidence(draft, "%s has max_cqe %u.", say_device(device),
 				 device->attr.max_cqe);
+		note_excess(draft, device && (uint32_t)cq->nr_cqe > device->attr.max_cqe);
 		break;
 	case EV_srq_create:
 		device = proc_device(failure->proc, srq->on.dev_id);
@@ -38,6 +49,9 @@ static void tell_limit(struct diagnosis *d, struct draft *draft, const struct fa
 			evidence(draft, "%s has max_srq_wr %u and max_srq_sge %u.",
 				 say_device(device), device->attr.max_srq_wr,
 				 device->attr.max_srq_sge);
+		note_excess(draft, device && device->attr.max_srq &&
+					   (srq->asked_wr > device->attr.max_srq_wr ||
+					    srq->asked_sge > device->attr.max_srq_sge));
 		break;
 	case EV_cm_bind:
 	case EV_cm_listen:

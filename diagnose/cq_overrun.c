@@ -46,6 +46,8 @@ static struct draft *tell(struct diagnosis *d, struct cq *cq, uint64_t time, boo
 		needed > cq->cqe ? say(d, ", and %s were owed at once", text_count(needed).s) : "");
 	if (certain)
 		evidence(draft, "The device reported the async event CQ_ERR.");
+	evidence(draft, "The program polled %s from it in all.",
+		 say_count(d, cq->completions, "completion"));
 	if (cq->owed + cq->vanished)
 		evidence(draft, "No completion was polled for %s.",
 			 say_count(d, cq->owed + cq->vanished, "signaled send"));
@@ -82,6 +84,33 @@ static bool never_polled(const struct cq *cq, const struct request *request)
 	       MAX(cq->last_poll, cq->idle_reported) < request->posted;
 }
 
+/* A QP whose completion finds no room fails, and its peer then gets no answer. */
+static bool explain_by_peer(struct diagnosis *d, struct incident *incident)
+{
+	const struct request *send = incident->request;
+	struct qp *peer = incident->qp->peer;
+	struct cq *cq = peer->rq.cq;
+	struct draft *draft;
+
+	if (!cq || !cq->cqe || !incident_is_send(incident) ||
+	    !opcode_consumes_receive(send->opcode))
+		return false;
+	d->latest = notes_of(d, &cq->object)->cause;
+	if (!d->latest && (!queue_is_whole(&peer->rq) || !queue_is_whole(send->queue) ||
+			   (incident->peer_unpolled < cq->cqe && cq->longest_run != cq->cqe)))
+		return false;
+	draft = d->latest ? NULL : tell(d, cq, send->posted, false);
+	if (draft) {
+		summary(draft, "%s, and %s found it full", draft->finding.summary,
+			say_request(d, send));
+		evidence(draft, "That stops the receiver's %s; the sender, %s, got %s.",
+			 say_object(d, &peer->object), say_owned(d, &incident->qp->object),
+			 say_status(d, incident->status));
+	}
+	blame(d, peer, d->latest, true);
+	return true;
+}
+
 static bool explain(struct diagnosis *d, struct incident *incident)
 {
 	const struct request *request = incident->request;
@@ -89,7 +118,12 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 	struct cq *cq = incident_is_send(incident) ? qp->sq.cq : qp->rq.cq;
 	struct draft *draft;
 
-	if (!request || !cq || !cq->cqe)
+	if (incident->status == IBV_WC_RETRY_EXC_ERR)
+		return peer_was_ready(d, incident) && explain_by_peer(d, incident);
+	if (!request || !cq || !cq->cqe ||
+	    (incident->status == STATUS_NONE && incident->target &&
+	     incident->target->object.destroyed &&
+	     incident->target->object.destroyed < request->posted))
 		return false;
 	d->latest = notes_of(d, &cq->object)->cause;
 	if (d->latest || incident->status != STATUS_NONE || !queue_is_whole(request->queue) ||

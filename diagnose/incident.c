@@ -96,6 +96,7 @@ static struct incident *incident_new(struct diagnosis *d, struct qp *qp,
 	if (qp->peer) {
 		incident->peer_receives = qp_receive_queue(qp->peer)->posted;
 		incident->peer_depth = qp_receive_queue(qp->peer)->depth;
+		incident->peer_unpolled = elapsed(qp->peer->received, qp->delivered);
 		if (culprit)
 			set_partner(incident, find_partner(d, incident));
 	}
@@ -294,6 +295,7 @@ const struct request *next_suspect(const struct incident *incident, const struct
 
 const struct blocked_call *cq_waiter(const struct cq *cq)
 {
+	const struct blocked_call *interrupted = &cq->object.owner->interrupted;
 	const GArray *blocked = cq->object.owner->blocked;
 
 	for (unsigned int i = 0; cq->channel && i < blocked->len; i++) {
@@ -302,7 +304,15 @@ const struct blocked_call *cq_waiter(const struct cq *cq)
 		if (call->call == CALL_ibv_get_cq_event && call->object_id == cq->channel->id)
 			return call;
 	}
+	if (cq->channel && interrupted->object_id == cq->channel->id &&
+	    interrupted->since > MAX(cq->arm_time, cq->last_event))
+		return interrupted;
 	return NULL;
+}
+
+uint64_t waiter_until(const struct blocked_call *waiter, const struct incident *incident)
+{
+	return waiter && waiter->until ? waiter->until : incident->proc->ended ?: incident->time;
 }
 
 /* A look or two at a CQ on the way out is not a wait. */
@@ -321,7 +331,7 @@ uint64_t incident_wait(const struct incident *incident)
 		return 0;
 	until = MAX(cq->drained, cq->idle_polls >= MIN_IDLE_POLLS ? cq->idle_reported : 0);
 	if (cq_waiter(cq))
-		until = incident->proc->ended ?: incident->time;
+		until = MAX(until, waiter_until(cq_waiter(cq), incident));
 	return elapsed(request->posted, until);
 }
 

@@ -75,6 +75,8 @@ struct incident {
 	/* How many receives the peer had been given by then, and how many of them were left. */
 	uint64_t peer_receives;
 	uint32_t peer_depth;
+	/* Messages that had arrived, and that the peer had not polled. */
+	uint64_t peer_unpolled;
 	uint64_t ended_objects;
 	bool judged;
 	GList link;
@@ -260,8 +262,12 @@ const struct request *next_suspect(const struct incident *incident, const struct
 const char *say_culprit(struct diagnosis *d, const struct incident *incident);
 /* How long the program had been waiting for the incident's request, or 0 if it had not. */
 uint64_t incident_wait(const struct incident *incident);
-/* The call in which a thread waits for an event of the CQ, or NULL. */
+/* The call in which a thread waits for an event of the CQ, or did until a signal came; or NULL. */
 const struct blocked_call *cq_waiter(const struct cq *cq);
+/* The end of that wait, or without a waiter the end of the QP. */
+uint64_t waiter_until(const struct blocked_call *waiter, const struct incident *incident);
+/* peer_unreachable.c: the peer is in the trace, was connected, and had not left. */
+bool peer_was_ready(struct diagnosis *d, const struct incident *incident);
 
 #define for_each_suspect(suspect, incident) \
 	for (const struct request *suspect = next_suspect(incident, NULL); suspect; /* NOLINT */ \
@@ -270,6 +276,12 @@ const struct blocked_call *cq_waiter(const struct cq *cq);
 static inline bool incident_is_send(const struct incident *incident)
 {
 	return incident->request && incident->request->queue->is_send;
+}
+
+/* Two hosts' clocks may differ, so that the order of their events proves nothing. */
+static inline bool on_one_host(const struct object *a, const struct object *b)
+{
+	return a->owner->process->host == b->owner->process->host;
 }
 
 static inline uint64_t elapsed(uint64_t from, uint64_t to)

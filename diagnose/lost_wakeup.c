@@ -65,7 +65,7 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 	since = MAX(waiter ? waiter->since : cq->arm_time, request->queue->is_send || !qp->peer
 								   ? request->posted
 								   : qp->peer->sq.last_post);
-	waited = elapsed(since, incident->proc->ended ?: incident->time);
+	waited = elapsed(since, waiter_until(waiter, incident));
 	/* Without the recorder, nothing marks how long a killed process waited. */
 	if (waited < STALL && !(waiter && !d->recording_ended && cq->armed && !cq->polls_since_arm))
 		return false;
@@ -88,8 +88,9 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 		 say_object(d, &qp->object), say_time(d, request->posted),
 		 arrived ? ", and the peer saw it complete" : "");
 	if (waiter)
-		evidence(draft, "Thread %u was still blocked after %s, at the end.", waiter->thread,
-			 text_duration(waited).s);
+		evidence(draft, "Thread %u was still blocked after %s, %s.", waiter->thread,
+			 text_duration(waited).s,
+			 waiter->until ? "when a signal came" : "at the end");
 	else
 		evidence(draft, "No event and no poll came in the %s that followed.",
 			 text_duration(waited).s);
@@ -105,6 +106,7 @@ void lost_wakeup_completed(struct diagnosis *d, const struct completion *complet
 {
 	struct cq *cq = completion->cq;
 	uint64_t waited = elapsed(cq->arm_time, completion->time);
+	const struct blocked_call *waiter;
 	struct notes *notes;
 	struct draft *draft;
 
@@ -113,8 +115,9 @@ void lost_wakeup_completed(struct diagnosis *d, const struct completion *complet
 	notes = notes_of(d, &cq->object);
 	if (notes->provisional)
 		return;
-	draft = draft_open(d, NAME, SEVERITY_WARNING, cq->object.owner, cq->arm_time,
-			   cq->arm_caller, "found");
+	waiter = cq_waiter(cq);
+	draft = draft_open(d, NAME, waiter && waiter->until ? SEVERITY_ERROR : SEVERITY_WARNING,
+			   cq->object.owner, cq->arm_time, cq->arm_caller, "found");
 	notes->provisional = d->latest;
 	notes->events_when_suspected = cq->events_fetched;
 	if (!draft)
@@ -125,6 +128,9 @@ void lost_wakeup_completed(struct diagnosis *d, const struct completion *complet
 	evidence(draft,
 		 "That poll found the completion of %s, posted before the arm. No event came.",
 		 say_request(d, completion->request));
+	if (waiter)
+		evidence(draft, "Thread %u had waited for one in ibv_get_cq_event at %s.",
+			 waiter->thread, say_site(d, cq->object.owner, waiter->caller));
 	advice(draft, ORDER);
 }
 

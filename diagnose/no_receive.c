@@ -71,7 +71,7 @@ static void tell_delay(struct diagnosis *d, struct qp *qp, const struct early_se
 	const struct request *send = &early->request;
 	const struct qp *peer = qp->peer;
 	uint64_t timer = rnr_timer_ns(peer->attr.min_rnr_timer), took = elapsed(send->posted, now);
-	uint64_t late = elapsed(send->posted, early->receive_posted);
+	uint64_t late = MIN(took, elapsed(send->posted, early->receive_posted));
 	bool slow_timer = timer >= SLOW_TIMER;
 	struct draft *draft;
 
@@ -139,6 +139,8 @@ void no_receive_completed(struct diagnosis *d, const struct completion *completi
 	if (is_send ? request->serial < notes->early.request.serial
 		    : completion->qp->received <= notes->early.request.message)
 		return;
+	if (!is_send && !on_one_host(&sender->object, &completion->qp->object))
+		return;
 	notes->early.watching = false;
 	if (!is_send || notes->early.request.signaled)
 		tell_delay(d, sender, &notes->early, completion->time);
@@ -164,7 +166,7 @@ static const struct request *find_culprit(const struct incident *incident)
 			return send;
 		fallback = fallback ?: send;
 	}
-	return incident->status == STATUS_NONE ? NULL : fallback;
+	return incident->status == IBV_WC_RNR_RETRY_EXC_ERR ? fallback : NULL;
 }
 
 static bool waits_for_ever(const struct incident *incident)
@@ -182,22 +184,28 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 {
 	const struct qp *qp = incident->qp, *peer = qp->peer;
 	bool hung = waits_for_ever(incident);
+	/* On Soft-RoCE the ack timer runs on through RNR retries, and may be the first to give up. */
+	bool timed_out = incident->status == IBV_WC_RETRY_EXC_ERR && peer_was_ready(d, incident);
 	const struct request *send;
 	struct draft *draft;
 
-	if (!hung && incident->status != IBV_WC_RNR_RETRY_EXC_ERR)
+	if (!hung && !timed_out && incident->status != IBV_WC_RNR_RETRY_EXC_ERR)
 		return false;
 	send = find_culprit(incident);
+	if (timed_out && !send)
+		return false;
 	if (hung && (!send || send->serial > incident->request->serial))
 		return false;
 	draft = draft_incident(d, NAME, incident, send, hung ? "hung" : "failed");
 	if (!draft)
 		return true;
-	summary(draft, "%s %s: %s had no receive posted",
+	draft->finding.likely = timed_out;
+	summary(draft, "%s %s%s %s had no receive posted",
 		send ? say_request(d, send) : say_culprit(d, incident),
 		hung ? say(d, "was still retrying after %s",
 			   text_duration(incident_wait(incident)).s)
 		     : "failed",
+		timed_out ? ", likely because" : ":",
 		peer ? say_owned(d, &peer->object)
 		     : say(d, "the peer, QP %u at %s,", qp->attr.dest_qp_num,
 			   say_path(d, &qp->attr.ah)));

@@ -85,7 +85,8 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 			?: object->kind == OBJECT_QP ? "a multicast group"
 						     : "something that is not in the trace");
 	evidence(draft, "That %s was %s.", object_kind_name(object->kind), say_origin(d, object));
-	if (failure->caller == proc_notes_of(d, failure->proc)->cm_destroy_caller) {
+	if (failure->caller &&
+	    failure->caller == proc_notes_of(d, failure->proc)->cm_destroy_caller) {
 		draft->if_command_succeeded = SEVERITY_NOTE;
 		advice(draft, "rdma_destroy_qp destroys the CQs that rdma_create_qp made, and left "
 			      "in the attributes. Clear send_cq and recv_cq before using those "

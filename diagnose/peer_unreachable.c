@@ -115,6 +115,11 @@ static struct reason find_reason(struct diagnosis *d, const struct incident *inc
 	return reason;
 }
 
+bool peer_was_ready(struct diagnosis *d, const struct incident *incident)
+{
+	return incident->qp->peer && !find_reason(d, incident).text;
+}
+
 static void tell_neighbours(struct diagnosis *d, struct draft *draft, const struct qp *qp)
 {
 	const struct adapter *adapter = qp_destination(d->model, qp);

@@ -185,6 +185,8 @@ static bool refused_ah(struct diagnosis *d, const struct failure *failure)
 	if (!draft)
 		return true;
 	summary(draft, "%s: %s", say_failure(d, failure), reason.text);
+	evidence(draft, "The address handle was for %s, on port %u.", say_path(d, &ah->ah),
+		 ah->ah.ah_port_num);
 	tell_reason(d, draft, device, &reason);
 	return true;
 }

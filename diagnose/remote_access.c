@@ -102,6 +102,14 @@ static void tell_candidates(struct diagnosis *d, struct incident *incident,
 	advice(draft, "Record the peer too, and give both traces to `rdmatrace report`.");
 }
 
+/* With no completion to confirm it, a fault that rests on two hosts' clocks is not told. */
+static bool is_proven(const struct incident *incident, const struct access *access)
+{
+	return incident->status != STATUS_NONE ||
+	       on_one_host(&incident->qp->object, access->user) ||
+	       (access->fault != ACCESS_STALE && access->fault != ACCESS_NO_KEY);
+}
+
 static bool find_fault(struct diagnosis *d, struct incident *incident)
 {
 	/* The responder may have been reset since, and be nobody's peer. */
@@ -120,7 +128,7 @@ static bool find_fault(struct diagnosis *d, struct incident *incident)
 
 		if (!access.rights)
 			continue;
-		if (peer && access_judge(&access, incident->time)) {
+		if (peer && access_judge(&access, incident->time) && is_proven(incident, &access)) {
 			access_tell(d, NAME, incident, &access);
 			return true;
 		}

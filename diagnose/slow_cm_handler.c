@@ -40,9 +40,8 @@ static void fetched_late(struct diagnosis *d, const struct cm_id *id, const stru
 	uint64_t waited = elapsed(asked, event->time - got->res.duration);
 	struct draft *draft;
 
-	/* Two hosts' clocks may differ by more than the wait; a held event has been told already. */
-	if (!asked || waited < STALL ||
-	    id->peer->object.owner->process->host != proc->process->host ||
+	/* A held event has been told already. */
+	if (!asked || waited < STALL || !on_one_host(&id->peer->object, &id->object) ||
 	    proc_notes_of(d, proc)->last_slow_ack > asked ||
 	    elapsed(before->since, event->time) < STALL)
 		return;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Processes, and the way of each event to the file that applies it. */
+#include <errno.h>
+
 #include "model/internal.h"
 
 struct host_state {
@@ -76,6 +78,7 @@ static struct proc *proc_new(struct model *model, const struct process *process)
 	proc->blocked = g_array_new(false, false, sizeof(struct blocked_call));
 	proc->held = g_array_new(false, false, sizeof(struct held_event));
 	proc->ids = g_hash_table_new(NULL, NULL);
+	proc->qps = g_hash_table_new(NULL, NULL);
 	proc->keys[KEY_LOCAL] = g_hash_table_new(NULL, NULL);
 	proc->keys[KEY_REMOTE] = g_hash_table_new(NULL, NULL);
 	if (host->last_loss)
@@ -206,6 +209,13 @@ static struct object *control_event(struct model *model, struct proc *proc,
 
 	if (event->replayed)
 		proc->joined_late = true;
+	if (result && result->call == CALL_ibv_get_cq_event && result->rc == -EINTR)
+		proc->interrupted = (struct blocked_call){result->call,
+							  event->thread,
+							  EVENT_DATA(event, call_return)->object_id,
+							  event->time - result->duration,
+							  result->caller,
+							  event->time};
 	if (result)
 		proc_leave_call(proc, event->thread, result->call);
 
@@ -329,6 +339,7 @@ static void proc_free(void *pointer)
 	g_array_unref(proc->blocked);
 	g_array_unref(proc->held);
 	g_hash_table_unref(proc->ids);
+	g_hash_table_unref(proc->qps);
 	g_hash_table_unref(proc->keys[KEY_LOCAL]);
 	g_hash_table_unref(proc->keys[KEY_REMOTE]);
 	g_free(proc);

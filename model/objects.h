@@ -23,6 +23,8 @@ struct blocked_call {
 	enum call_id call;
 	uint32_t thread, object_id;
 	uint64_t since, caller;
+	/* When it failed; 0 while it lasts. */
+	uint64_t until;
 };
 
 /* A CM event between its fetch and its ack. */
@@ -57,10 +59,12 @@ struct proc {
 	/* Of struct object, oldest first. */
 	GQueue live;
 	GArray *modules, *blocked, *held;
+	/* Its latest wait for a CQ event that a signal ended. */
+	struct blocked_call interrupted;
 	void *data[MODEL_MAX_OBSERVERS];
 
 	/* The model's own. */
-	GHashTable *ids, *keys[2];
+	GHashTable *ids, *qps, *keys[2];
 	unsigned int children;
 };
 

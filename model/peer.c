@@ -134,6 +134,16 @@ struct adapter *qp_destination(const struct model *model, const struct qp *qp)
 	return local ?: answers == 1 ? answering : NULL;
 }
 
+/* A simulated device may number each process's QPs alike, so the sender's own come first. */
+static struct qp *named_by(const struct qp *qp, const struct adapter *adapter)
+{
+	struct qp *own = g_hash_table_lookup(qp->object.owner->qps, KEY(qp->attr.dest_qp_num));
+
+	if (own && own->object.device->adapter == adapter)
+		return own;
+	return g_hash_table_lookup(adapter->qps, KEY(qp->attr.dest_qp_num));
+}
+
 struct qp *qp_target(const struct model *model, const struct qp *qp)
 {
 	const struct adapter *adapter;
@@ -141,7 +151,7 @@ struct qp *qp_target(const struct model *model, const struct qp *qp)
 	if (qp->peer)
 		return qp->peer;
 	adapter = qp_destination(model, qp);
-	return adapter ? g_hash_table_lookup(adapter->qps, KEY(qp->attr.dest_qp_num)) : NULL;
+	return adapter ? named_by(qp, adapter) : NULL;
 }
 
 struct qp *qp_sender(const struct qp *qp)
@@ -189,7 +199,7 @@ void qp_find_peer(struct model *model, struct qp *qp)
 	if (!qp->destination)
 		return;
 	g_hash_table_insert(qp->destination->senders, KEY(qp->attr.dest_qp_num), qp);
-	target = g_hash_table_lookup(qp->destination->qps, KEY(qp->attr.dest_qp_num));
+	target = named_by(qp, qp->destination);
 	if (target && sends_to(model, target, qp))
 		qp_pair(model, qp, target);
 }

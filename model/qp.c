@@ -38,8 +38,10 @@ static struct object *qp_create(struct model *model, struct proc *proc, const st
 			cqs[i]->last_qp = qp;
 		}
 	/* ibv_open_qp gives a second handle to a QP that has its entry already. */
-	if (adapter_of(qp) && init->res.call != CALL_ibv_open_qp)
+	if (adapter_of(qp) && init->res.call != CALL_ibv_open_qp) {
 		g_hash_table_insert(adapter_of(qp)->qps, KEY(qp->qp_num), qp);
+		g_hash_table_insert(proc->qps, KEY(qp->qp_num), qp);
+	}
 	return object_announce(model, object);
 }
 
@@ -127,6 +129,7 @@ void qp_end(struct model *model, struct qp *qp)
 {
 	struct qp *peer = qp->peer;
 
+	table_forget(qp->object.owner->qps, KEY(qp->qp_num), qp);
 	queue_end(model, &qp->sq);
 	queue_end(model, &qp->rq);
 	/* A QP's failure is explained by its peer's end, however long ago that was. */

@@ -64,6 +64,49 @@ static void destroyed(struct end *end)
 	send_culprit(end, IBV_WC_RETRY_EXC_ERR);
 }
 
+static void wrong_psn(struct end *end)
+{
+	create_impatient(end);
+	if (!end->is_client) {
+		end->path.rq_psn = (end->path.rq_psn - 5000) & 0xffffff;
+		fact("rq_psn", end->path.rq_psn);
+	}
+	end_connect(end);
+	provide_receives(end, requests_around_culprit());
+	send_culprit(end, IBV_WC_RETRY_EXC_ERR);
+}
+
+/* Soft-RoCE 6.1 lets its ack timer run out amid endless RNR retries. */
+static void outwaited(struct end *end)
+{
+	create_impatient(end);
+	end->path.rnr_retry = 7;
+	end->path.min_rnr_timer = 12;
+	end_connect(end);
+	send_culprit(end, IBV_WC_RETRY_EXC_ERR);
+}
+
+static void closed_qp(struct end *end)
+{
+	end_create(end);
+	end_swap_cards(end);
+	end->path.qp_access_flags = 0;
+	end_connect(end);
+	send_culprit(end, IBV_WC_REM_INV_REQ_ERR);
+}
+
+static void full_receiver(struct end *end)
+{
+	end->cq_entries = end->is_client ? end->cq_entries : 7;
+	asked.warm_up = 0;
+	asked.ahead = 7;
+	create_impatient(end);
+	end_connect(end);
+	fact_of_end(end, "cqe", end->cq->cqe);
+	provide_receives(end, requests_around_culprit());
+	send_culprit(end, IBV_WC_RETRY_EXC_ERR);
+}
+
 static void connect_with_rnr(struct end *end, uint8_t retries, uint8_t timer_code)
 {
 	end_create(end);
@@ -168,6 +211,11 @@ const struct scenario peer_scenarios[] = {
 	{"peer-unreachable.wrong-qp", "dest_qp_num is not the peer's", wrong_qp, TWO_ENDS},
 	{"peer-unreachable.wrong-gid", "the GID is another interface's", wrong_gid, TWO_ENDS},
 	{"peer-unreachable.destroyed", "the peer has destroyed its QP", destroyed, TWO_ENDS},
+	{"peer-unreachable.psn", "the peer expects another PSN", wrong_psn, TWO_ENDS},
+	{"remote-access.qp-flags", "the peer's QP allows nothing", closed_qp, TWO_ENDS},
+	{"cq-overrun.receiver", "the server never polls its small CQ", full_receiver, TWO_ENDS,
+	 "send"},
+	{"no-receive.timeout", "endless retry, and a short timeout", outwaited, TWO_ENDS, "send"},
 	{"no-receive.never", "the retries run out", no_receive, TWO_ENDS, "send"},
 	{"no-receive.late", "endless retry with timer code 0", late_receive, TWO_ENDS, "send"},
 	{"mtu-mismatch.large", "small messages pass, and --size fails", mtu_mismatch, TWO_ENDS},

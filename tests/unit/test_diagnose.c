@@ -183,6 +183,29 @@ static void a_loss_that_is_told_late_withdraws_stuck_and_leak(void **state)
 	assert_int_equal(report->lost_events, 3);
 }
 
+static const struct event *next_slowly(struct trace *trace)
+{
+	static bool slept;
+
+	if (!slept)
+		g_usleep(2000);
+	slept = true;
+	return trace_next(trace);
+}
+
+static void a_spent_budget_claims_nothing_of_the_rest(void **state)
+{
+	connect_pair();
+	leave_mrs();
+	SEND(8, SIGNALED);
+	story_wait(LONG_WAIT);
+	for (int i = 0; i < 10000; i++)
+		TELL(cq_poll, CQ, 1, 0);
+	report = diagnose_trace(story_open(), next_slowly, 1);
+	assert_true(report->partial);
+	assert_int_equal(report->findings->len, 0);
+}
+
 static void a_window_explains_old_objects_and_claims_no_leak(void **state)
 {
 	for (unsigned int host = 0; host < 2; host++) {
@@ -224,6 +247,56 @@ static void a_cq_that_was_not_armed_again_loses_its_wakeup(void **state)
 	TELL(process_end);
 	expect("error lost-wakeup");
 	assert_has(first()->summary, "was not armed again");
+}
+
+static void a_wait_that_a_signal_ends_is_a_hang_too(void **state)
+{
+	connect_pair();
+	SEND(8, SIGNALED);
+	TELL(cq_arm, CQ);
+	TELL(cq_wait, CHANNEL);
+	story_wait(LONG_WAIT);
+	TELL(call_return, CHANNEL, {CALL_ibv_get_cq_event, -EINTR, LONG_WAIT, 0x77});
+	TELL(qp_destroy, QP);
+	expect("error lost-wakeup");
+	assert_has(first()->summary, "ibv_get_cq_event at 0x77");
+}
+
+static void a_clock_that_is_behind_makes_no_key_stale(void **state)
+{
+	connect_pair();
+	story_as(1, 11);
+	TELL(mr_dereg, MR);
+	story_as(0, 10);
+	SEND(8, .wr_id = 1);
+	expect("");
+}
+
+static void a_refused_post_names_its_limit(void **state)
+{
+	connect_pair();
+	SEND(8, SIGNALED);
+	TELL(post_refused, QP, QUEUE_SEND, .refused = 1, .num_sge = 3, .rc = -ENOMEM);
+	for (int i = 0; i < 65; i++)
+		SEND(8, .wr_id = i);
+	TELL(post_refused, QP, QUEUE_SEND, .refused = 1, .num_sge = 1, .rc = -ENOMEM);
+	expect("error post-refused, error send-queue-full");
+	assert_has(first()->summary, "it has 3 SGEs, and the queue was granted 1");
+	assert_has(((struct finding *)report->findings->pdata[1])->advice,
+		   "one request in every 64");
+}
+
+static void an_async_error_gives_way_to_its_cause(void **state)
+{
+	connect_pair();
+	SEND(8, .rkey = 1, SIGNALED);
+	story_as(1, 11);
+	TELL(async_event, DEVICE, IBV_EVENT_QP_ACCESS_ERR, QP);
+	TELL(async_event, DEVICE, IBV_EVENT_PORT_ERR, .port_num = 1);
+	story_as(0, 10);
+	fail_with(0, IBV_WC_REM_ACCESS_ERR);
+	expect("error remote-access, warning async-error");
+	assert_int_equal(first()->process->pid, 10);
 }
 
 static void enomem_below_the_limit_is_not_memlock(void **state)
@@ -295,7 +368,9 @@ static void nonsense_gives_whole_findings(void **state)
 		for (unsigned int i = 0; i < report->findings->len; i++, findings++) {
 			const struct finding *finding = report->findings->pdata[i];
 
-			assert_true(finding->summary && finding->advice && finding->evidence->len);
+			if (!finding->summary || !finding->advice || !finding->evidence->len)
+				fail_msg("seed %u: %s is not whole: %s", seed, finding->kind,
+					 finding->summary);
 		}
 		teardown(state);
 	}
@@ -316,9 +391,14 @@ int main(void)
 		TEST(a_request_that_was_waited_for_is_stuck),
 		TEST(a_request_that_nobody_waited_for_is_not),
 		TEST(a_loss_that_is_told_late_withdraws_stuck_and_leak),
+		TEST(a_spent_budget_claims_nothing_of_the_rest),
 		TEST(a_window_explains_old_objects_and_claims_no_leak),
 		TEST(without_the_mr_class_no_key_is_called_unknown),
 		TEST(a_cq_that_was_not_armed_again_loses_its_wakeup),
+		TEST(a_wait_that_a_signal_ends_is_a_hang_too),
+		TEST(a_clock_that_is_behind_makes_no_key_stale),
+		TEST(a_refused_post_names_its_limit),
+		TEST(an_async_error_gives_way_to_its_cause),
 		TEST(enomem_below_the_limit_is_not_memlock),
 		TEST(a_program_s_text_stays_text),
 		TEST(nonsense_gives_whole_findings),
