@@ -154,13 +154,14 @@ static void tell_fault(struct diagnosis *d, struct draft *draft, const struct ac
 	const struct mr *mr = access->mr;
 	const char *right;
 
-	switch (access->fault) {
-	case ACCESS_NO_KEY:
+	if (!mr) {
 		summary(draft, "%s uses %s, which belongs to no MR of %s", subject, key,
 			say_proc(d, access->qp->object.owner));
 		advice(draft, "Take the %s from the MR that covers the buffer, on the QP's device.",
 		       key_name(access));
-		break;
+		return;
+	}
+	switch (access->fault) {
 	case ACCESS_STALE:
 		summary(draft, "%s uses %s of an MR that was %s, %s before the post", subject, key,
 			say_mr_end(d, mr),

@@ -34,10 +34,8 @@ static bool asked_for(const struct incident *incident)
 	const struct device *device = qp->object.device;
 
 	/* On iWARP the provider stops the QP itself when the connection closes. */
-	return (qp->stopped && qp->stopped <= incident->time) || qp->object.bypassed ||
-	       qp->object.undescribed || incident->proc->losses || !device ||
-	       device->attr.transport == IBV_TRANSPORT_IWARP ||
-	       (qp->object.destroyed && qp->object.destroyed <= incident->time);
+	return incident_was_asked_for(incident) || qp->object.bypassed || qp->object.undescribed ||
+	       incident->proc->losses || !device || device->attr.transport == IBV_TRANSPORT_IWARP;
 }
 
 static void tell_flush(struct diagnosis *d, struct incident *incident)

@@ -7,6 +7,8 @@
 
 #define MAX_WAITING 2048
 #define MAX_COPIED_REQUESTS 65536
+/* A call is stamped after it returns, and another thread can see its effect before that. */
+#define STAMP_LAG (100 * MS)
 
 static void request_copy(struct request *copy, const struct request *request)
 {
@@ -97,7 +99,7 @@ static struct incident *incident_new(struct diagnosis *d, struct qp *qp,
 		incident->peer_receives = qp_receive_queue(qp->peer)->posted;
 		incident->peer_depth = qp_receive_queue(qp->peer)->depth;
 		incident->peer_unpolled = elapsed(qp->peer->received, qp->delivered);
-		if (culprit)
+		if (incident->request)
 			set_partner(incident, find_partner(d, incident));
 	}
 	return incident;
@@ -221,6 +223,24 @@ static bool supersedes(const struct incident *incident, const struct completion 
 	       completion->wc->status != IBV_WC_WR_FLUSH_ERR;
 }
 
+static bool is_closing(const struct qp *qp)
+{
+	const GArray *blocked = qp->object.owner->blocked;
+
+	for (unsigned int i = 0; i < blocked->len; i++)
+		if (g_array_index(blocked, struct blocked_call, i).object_id == qp->object.id)
+			return true;
+	return qp->object.destroyed || (qp->cm_id && qp->cm_id->steps[STEP_DISCONNECT]);
+}
+
+bool incident_was_asked_for(const struct incident *incident)
+{
+	const struct qp *qp = incident->qp;
+	uint64_t lag = qp->stop_thread != incident->thread ? STAMP_LAG : 0;
+
+	return incident->closing || (qp->stopped && qp->stopped <= incident->time + lag);
+}
+
 void incident_from_error(struct diagnosis *d, const struct completion *completion)
 {
 	struct qp *qp = completion->qp;
@@ -244,6 +264,8 @@ void incident_from_error(struct diagnosis *d, const struct completion *completio
 		incident_new(d, qp, completion->request, completion->wc->status);
 	incident->vendor_err = completion->wc->vendor_err;
 	incident->wr_id = completion->wc->wr_id;
+	incident->thread = completion->thread;
+	incident->closing = is_closing(qp);
 	g_queue_push_tail_link(&d->incidents, &incident->link);
 
 	/* A failed receive is better than a guess at which receive a failed send met. */

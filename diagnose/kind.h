@@ -62,7 +62,9 @@ struct incident {
 	struct proc *proc;
 	uint64_t time;
 	int status;
-	uint32_t vendor_err;
+	uint32_t vendor_err, thread;
+	/* The program had begun to disconnect or to destroy the QP. */
+	bool closing;
 	uint64_t wr_id;
 	/* The request that completed, or the oldest that is owed; NULL if the trace has none. */
 	const struct request *request;
@@ -258,6 +260,8 @@ struct draft *draft_incident(struct diagnosis *d, const char *kind, struct incid
 void blame(struct diagnosis *d, struct qp *qp, struct draft *cause, bool is_peers);
 /* The next request after `after` that the completion may be for; any, for a flush or for none. */
 const struct request *next_suspect(const struct incident *incident, const struct request *after);
+/* The program itself had stopped the QP, so that flushes are what it asked for. */
+bool incident_was_asked_for(const struct incident *incident);
 /* say_request() of its request, or what the completion alone tells. */
 const char *say_culprit(struct diagnosis *d, const struct incident *incident);
 /* How long the program had been waiting for the incident's request, or 0 if it had not. */

@@ -115,9 +115,9 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 	}
 	for_each_suspect(request, incident) {
 		/* A device looks at neither an idle receive nor what is posted to drain a QP. */
-		if ((!request->queue->is_send && incident->status == STATUS_NONE) ||
-		    (qp->stopped &&
-		     qp->stopped < (request->queue->is_send ? request->posted : incident->time)))
+		if (request->queue->is_send
+			    ? qp->stopped && qp->stopped < request->posted
+			    : incident->status == STATUS_NONE || incident_was_asked_for(incident))
 			continue;
 		if (judge_sges(&access, qp, request, incident->time)) {
 			tell(d, incident, &access);
@@ -126,7 +126,7 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 	}
 	if (access.fault == ACCESS_GONE_IN_FLIGHT && incident->status != STATUS_NONE &&
 	    (incident->status != IBV_WC_WR_FLUSH_ERR ||
-	     (access.request->queue->is_send && (!qp->stopped || qp->stopped > incident->time)))) {
+	     (access.request->queue->is_send && !incident_was_asked_for(incident)))) {
 		tell(d, incident, &access);
 		return true;
 	}

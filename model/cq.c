@@ -153,6 +153,7 @@ void completion_event(struct model *model, struct proc *proc, const struct event
 	const struct ev_completion *wc = event->data;
 	struct completion completion = {
 		.time = event->time,
+		.thread = event->thread,
 		.wc = wc,
 		.cq = OBJECT_AS(cq, object_find(model, proc, wc->cq_id, OBJECT_CQ)),
 	};

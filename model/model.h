@@ -25,6 +25,7 @@ enum request_end {
 
 struct completion {
 	uint64_t time;
+	uint32_t thread;
 	const struct ev_completion *wc;
 	struct cq *cq;
 	/* Each is NULL if it is not known. The request is still on its queue. */

@@ -284,6 +284,7 @@ struct qp {
 	struct ev_qp_modify attr;
 	/* The return and the caller of the move to RTR; the entry and the caller of one to ERR. */
 	uint64_t connected, connect_caller, stopped, stop_caller;
+	uint32_t stop_thread;
 	/* The CM id that it belongs to, while the model remembers that. */
 	struct cm_id *cm_id;
 

@@ -105,6 +105,7 @@ static struct object *qp_modify(struct model *model, struct proc *proc, const st
 	if (moves && set->qp_state == IBV_QPS_ERR && !qp->stopped) {
 		qp->stopped = event->time - set->res.duration;
 		qp->stop_caller = set->res.caller;
+		qp->stop_thread = event->thread;
 	}
 	if (set->attr_mask & IBV_QP_DEST_QPN)
 		leave_destination(qp);

@@ -76,16 +76,6 @@ static void wrong_psn(struct end *end)
 	send_culprit(end, IBV_WC_RETRY_EXC_ERR);
 }
 
-/* Soft-RoCE 6.1 lets its ack timer run out amid endless RNR retries. */
-static void outwaited(struct end *end)
-{
-	create_impatient(end);
-	end->path.rnr_retry = 7;
-	end->path.min_rnr_timer = 12;
-	end_connect(end);
-	send_culprit(end, IBV_WC_RETRY_EXC_ERR);
-}
-
 static void closed_qp(struct end *end)
 {
 	end_create(end);
@@ -215,7 +205,6 @@ const struct scenario peer_scenarios[] = {
 	{"remote-access.qp-flags", "the peer's QP allows nothing", closed_qp, TWO_ENDS},
 	{"cq-overrun.receiver", "the server never polls its small CQ", full_receiver, TWO_ENDS,
 	 "send"},
-	{"no-receive.timeout", "endless retry, and a short timeout", outwaited, TWO_ENDS, "send"},
 	{"no-receive.never", "the retries run out", no_receive, TWO_ENDS, "send"},
 	{"no-receive.late", "endless retry with timer code 0", late_receive, TWO_ENDS, "send"},
 	{"mtu-mismatch.large", "small messages pass, and --size fails", mtu_mismatch, TWO_ENDS},

@@ -22,7 +22,6 @@ SAYS = {
     "peer-unreachable.psn": [REQUEST, "expects rq_psn {rq_psn}"],
     "remote-access.qp-flags": [REQUEST, "QP {server_qp_num} of", "qp_access_flags are 0"],
     "cq-overrun.receiver": ["holds {server_cqe} completions", REQUEST],
-    "no-receive.timeout": [REQUEST, "likely because QP {server_qp_num}"],
     "no-receive.never": [REQUEST, "QP {server_qp_num}", "queue was empty", "0.64 ms"],
     "no-receive.late": [REQUEST, "QP {server_qp_num}", "{timer_ms}.36 ms"],
     "mtu-mismatch.large": [REQUEST, "{client_mtu} bytes at this end and {server_mtu} at"],

@@ -147,6 +147,36 @@ static void endless_retries_are_not_merely_stuck(void **state)
 	expect("error no-receive");
 }
 
+static void a_timeout_amid_rnr_retries_is_not_the_network_s(void **state)
+{
+	connect_pair();
+	SEND(8, .opcode = IBV_WR_SEND, SIGNALED);
+	fail_with(0, IBV_WC_RETRY_EXC_ERR);
+	expect("error no-receive");
+	assert_true(first()->likely);
+}
+
+static void flush_then_stop(uint32_t thread)
+{
+	connect_pair();
+	story_receive(EV_post_recv, QP, 5, (struct event_sge){MR_START, 8, MR_KEY});
+	fail_with(5, IBV_WC_WR_FLUSH_ERR);
+	story_thread(thread);
+	TELL(qp_modify, QP, .qp_state = IBV_QPS_ERR, .attr_mask = IBV_QP_STATE);
+}
+
+static void a_flush_can_be_polled_before_another_thread_s_stop_is_stamped(void **state)
+{
+	flush_then_stop(99);
+	expect("");
+}
+
+static void a_stop_that_answers_a_flush_does_not_excuse_it(void **state)
+{
+	flush_then_stop(10);
+	expect("warning completion-error");
+}
+
 static void a_request_that_was_waited_for_is_stuck(void **state)
 {
 	connect_pair();
@@ -388,6 +418,9 @@ int main(void)
 		TEST(a_repeated_fault_is_one_finding_though_its_objects_are_long_gone),
 		TEST(a_peer_that_exited_is_named),
 		TEST(endless_retries_are_not_merely_stuck),
+		TEST(a_timeout_amid_rnr_retries_is_not_the_network_s),
+		TEST(a_flush_can_be_polled_before_another_thread_s_stop_is_stamped),
+		TEST(a_stop_that_answers_a_flush_does_not_excuse_it),
 		TEST(a_request_that_was_waited_for_is_stuck),
 		TEST(a_request_that_nobody_waited_for_is_not),
 		TEST(a_loss_that_is_told_late_withdraws_stuck_and_leak),
