@@ -34,8 +34,9 @@ def comparable(path):
         calls = threads.setdefault(thread, [])
         fields = {name: value for name, value in event.items() if name not in VARYING}
         # babeltrace2 2.0.4 prints an empty text as whatever that field held in an earlier event.
-        if not fields.get("is_global"):
-            fields.pop("dgid", None)
+        for text, is_set in (("dgid", "is_global"), ("path", "path_len")):
+            if not fields.get(is_set):
+                fields.pop(text, None)
         for name in sorted(ADDRESSES & set(fields)):
             value = fields[name]
             fields[name] = list(map(rank, value)) if isinstance(value, list) else rank(value)
