@@ -42,7 +42,7 @@ static void print_list(const char *heading, const char *list)
 
 static void print_sheet(const struct sheet *sheet)
 {
-	g_autofree int *widths = g_new0(int, sheet->columns->len);
+	int widths[sheet->columns->len];
 
 	for (unsigned int n = 0; n < sheet->columns->len; n++) {
 		widths[n] = strlen(((const struct column *)sheet->columns->pdata[n])->heading);

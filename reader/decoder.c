@@ -258,7 +258,7 @@ static const bt_component_source *add_reader(bt_graph *graph, const char *const 
 
 static bool add_whole(struct decoder *decoder, const GPtrArray *dirs)
 {
-	g_autofree const char **paths = g_new(const char *, dirs->len);
+	g_autoptr(GPtrArray) paths = g_ptr_array_new();
 	const bt_component_source *reader;
 
 	for (unsigned int i = 0; i < dirs->len; i++) {
@@ -266,9 +266,9 @@ static bool add_whole(struct decoder *decoder, const GPtrArray *dirs)
 
 		if (salvage_is_needed(dir))
 			return false;
-		paths[i] = dir->path;
+		g_ptr_array_add(paths, dir->path);
 	}
-	reader = add_reader(decoder->graph, paths, dirs->len);
+	reader = add_reader(decoder->graph, (const char **)paths->pdata, paths->len);
 	for (uint64_t i = 0; reader && i < bt_component_source_get_output_port_count(reader); i++)
 		add_stream(decoder, dirs->pdata[0])->port =
 			bt_component_source_borrow_output_port_by_index_const(reader, i);

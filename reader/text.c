@@ -186,7 +186,8 @@ struct word text_count(uint64_t count)
 
 static struct word three_figures(double value, const char *unit)
 {
-	unsigned int hundredths = value * 100 + 0.5, tenths = value * 10 + 0.5;
+	unsigned int thousandths = value * 1000;
+	unsigned int hundredths = (thousandths + 5) / 10, tenths = (thousandths + 50) / 100;
 
 	if (hundredths < 1000)
 		return word_printf("%u.%02u %s", hundredths / 100, hundredths % 100, unit);
