@@ -85,7 +85,8 @@ static void append_prefix(struct show *show, GString *out, const struct event *e
 static void append_line(struct show *show, GString *out, const struct event *event)
 {
 	const struct kernel_event *kernel = event->id == EV_kernel ? event->data : NULL;
-	const char *name = kernel ? kernel->type->name : event_descs[event->id].name;
+	const char *name =
+		event->id == EV_kernel ? kernel->type->name : event_descs[event->id].name;
 
 	append_prefix(show, out, event);
 	text_append_seconds(out, event->time - trace_epoch(show->trace), show->decimals);

@@ -7,15 +7,6 @@
 #define BUDGET ((size_t)64 << 20)
 #define LEAST_OF_A_SOURCE ((size_t)64 << 10)
 
-/* The event's data and the fault's text follow. */
-struct kept {
-	uint64_t time;
-	struct event_origin origin;
-	uint16_t id;
-	uint16_t size;
-	uint16_t fault_size;
-} PACKED;
-
 /* While it exists, it stands between a source and that source's own next(). */
 struct ahead {
 	bool (*next)(struct source *source);
@@ -41,7 +32,7 @@ static void keep(struct source *source)
 {
 	g_autofree char *fault = g_steal_pointer(&source->fault);
 	struct ahead *ahead = ahead_of(source);
-	struct kept kept = {
+	struct source_record kept = {
 		source->time,
 		source->origin,
 		source->id,
@@ -70,7 +61,7 @@ static bool next_kept(struct source *source)
 {
 	struct input *input = source->owner;
 	struct ahead *ahead = input->ahead;
-	const struct kept *kept = (const void *)(ahead->events->data + ahead->given);
+	const struct source_record *kept = (const void *)(ahead->events->data + ahead->given);
 
 	if (ahead->given == ahead->events->len) {
 		bool has_ended = ahead->has_ended;

@@ -166,7 +166,7 @@ static bool stream_next(struct source *source)
 static void write_record(FILE *out, uint64_t time, struct source *source)
 {
 	g_autofree char *fault = g_steal_pointer(&source->fault);
-	struct import_record record = {
+	struct source_record record = {
 		.time = time,
 		.origin = source->origin,
 		.id = source->id,
@@ -208,7 +208,7 @@ static bt_component_class_sink_consume_method_status consume(bt_self_component_s
 	merge_start(&merge, loaded);
 	for (; (first = merge_first(&merge)) && !ferror(decoder->out); merge_advance(&merge))
 		write_record(decoder->out, first->time, first->source);
-	fwrite(&(struct import_record){.id = IMPORT_END}, sizeof(struct import_record), 1,
+	fwrite(&(struct source_record){.id = IMPORT_END}, sizeof(struct source_record), 1,
 	       decoder->out);
 	return BT_COMPONENT_CLASS_SINK_CONSUME_METHOD_STATUS_END;
 }

@@ -44,7 +44,7 @@ static bool take(struct import *import, void *to, size_t size)
 	return fread_unlocked(to, 1, size, import->in) == size;
 }
 
-static bool take_record(struct import *import, struct import_record *record)
+static bool take_record(struct import *import, struct source_record *record)
 {
 	struct source *source = &import->source;
 
@@ -61,7 +61,7 @@ static bool take_record(struct import *import, struct import_record *record)
 static bool import_next(struct source *source)
 {
 	struct import *import = (struct import *)source;
-	struct import_record record;
+	struct source_record record;
 
 	if (import->has_ended)
 		return false;

@@ -19,15 +19,7 @@ struct source *import_open(const GPtrArray *dirs, bool spool, GError **error);
 /* Returns once a spooling child has ended. */
 void import_wait(struct source *source);
 
-/* From the child to its parent. The event's data and the fault's text follow. */
-struct import_record {
-	uint64_t time;
-	struct event_origin origin;
-	uint16_t id;
-	uint16_t size;
-	uint16_t fault_size;
-} PACKED;
-
+/* The child writes a struct source_record for each event, and last one with this id. */
 #define IMPORT_END UINT16_MAX
 
 /* False if libbabeltrace2 has no CTF plug-in. */

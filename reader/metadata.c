@@ -5,19 +5,8 @@
 #include "events/ctf.h"
 #include "reader/find.h"
 
-#define METADATA_MAGIC 0x75d11d57
 #define SIGNATURE "/* CTF 1.8"
 #define BLOCK_END "\n};\n"
-
-/* LTTng wraps the text in packets. */
-struct metadata_packet {
-	uint32_t magic;
-	uint8_t uuid[16];
-	uint32_t checksum;
-	uint32_t content_bits;
-	uint32_t packet_bits;
-	uint8_t schemes_and_version[5];
-} PACKED;
 
 static bool is_packet(const char *at, size_t left)
 {

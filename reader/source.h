@@ -39,6 +39,15 @@ struct source {
 	void *owner;
 };
 
+/* A source's event, as it is stored or passed on. Its data and the fault's text follow. */
+struct source_record {
+	uint64_t time;
+	struct event_origin origin;
+	uint16_t id;
+	uint16_t size;
+	uint16_t fault_size;
+} PACKED;
+
 /* Makes the current event an EV_lost of no process, and takes `fault`, which may be NULL. */
 void source_set_lost(struct source *source, uint64_t count, int cause, char *fault);
 

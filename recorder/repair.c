@@ -8,18 +8,7 @@
 #include "recorder/files.h"
 #include "recorder/session.h"
 
-#define METADATA_MAGIC 0x75d11d57
 #define OFFSET_KEY "\n\toffset = "
-
-/* LTTng cuts the metadata's text into packets wherever one is full. Sizes are in bits. */
-struct metadata_packet {
-	uint32_t magic;
-	uint8_t uuid[16];
-	uint32_t checksum;
-	uint32_t content_bits;
-	uint32_t packet_bits;
-	uint8_t schemes_and_version[5];
-} PACKED;
 
 struct repair {
 	uint64_t clock_offset;
