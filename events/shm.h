@@ -154,10 +154,14 @@ struct shm {
 	_Alignas(64) uint64_t lttng_events;
 	_Alignas(64) uint64_t free_chunks[SHM_MAX_SEGMENTS];
 	struct shm_ring rings[SHM_MAX_RINGS];
+	char padding[SHM_CHUNK_SIZE - 128 - sizeof(uint64_t[SHM_MAX_SEGMENTS]) -
+		     sizeof(struct shm_ring[SHM_MAX_RINGS])];
 	/* Slot 0 is not used. */
-	_Alignas(SHM_CHUNK_SIZE) struct shm_slot slots[SHM_SLOTS];
+	struct shm_slot slots[SHM_SLOTS];
 	struct shm_chunk chunks[];
 };
+
+_Static_assert(offsetof(struct shm, slots) == SHM_CHUNK_SIZE, "each part begins on a page");
 
 /* The spare chunk at the end lets a reader copy a fixed size from any record. */
 static inline size_t shm_size(uint32_t segments)

@@ -110,7 +110,7 @@ static G_NORETURN void run_child(const GPtrArray *dirs, int fd)
 	dup2(nowhere, STDOUT_FILENO);
 	dup2(nowhere, STDERR_FILENO);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){});
-#ifndef __SANITIZE_ADDRESS__
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 	setrlimit(RLIMIT_DATA, &(struct rlimit){CHILD_MEMORY, CHILD_MEMORY});
 #endif
 	if (out) {

@@ -161,8 +161,9 @@ static bool next_chunk(struct ring *ring)
 	}
 	for (size_t at = 0; thread.chunk && at < LANE_PREFETCH; at += 64)
 		lane_prefetch((char *)chunk + at);
+	/* Pairs with its last writer's release, for a race detector that cannot see the recorder. */
+	__atomic_exchange_n(&chunk->next, 0, __ATOMIC_ACQUIRE);
 	chunk->used = 0;
-	chunk->next = 0;
 	chunk->dropped = ring->dropped;
 	STORE_RELEASE(*(thread.chunk ? &thread.chunk->next : &ring->shared->first), number);
 	thread.chunk = chunk;

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-add_executable(hazards descriptors.c loop.c main.c memory.c processes.c threads.c)
+set(sources descriptors.c loop.c main.c memory.c processes.c threads.c)
+add_executable(hazards ${sources})
 target_link_libraries(hazards PRIVATE rig ${CMAKE_DL_LIBS})
 
 add_executable(sequence sequence.c)
@@ -21,7 +22,7 @@ endforeach()
 add_executable(own-lttng own_lttng.c loop.c)
 target_link_libraries(own-lttng PRIVATE rig lttng-ust)
 
-add_executable(traffic-asan ../programs/traffic.c ../programs/options.c ../programs/rig.c)
-target_compile_options(traffic-asan PRIVATE -fno-sanitize=all -fsanitize=address)
-target_link_options(traffic-asan PRIVATE -fno-sanitize=all -fsanitize=address)
-target_link_libraries(traffic-asan PRIVATE ibverbs Threads::Threads)
+add_executable(hazards-asan ${sources} ../programs/rig.c)
+target_compile_options(hazards-asan PRIVATE -fno-sanitize=all -fsanitize=address)
+target_link_options(hazards-asan PRIVATE -fno-sanitize=all -fsanitize=address)
+target_link_libraries(hazards-asan PRIVATE ibverbs Threads::Threads ${CMAKE_DL_LIBS})

@@ -87,7 +87,7 @@ static void modify(unsigned int i)
 
 static int fill_sges(struct ibv_sge *list)
 {
-	int count = rarely() && rarely() ? MAX_SGES + 1 : below(MAX_SGES + 1);
+	int count = !below(100) ? MAX_SGES + 1 : below(MAX_SGES + 1);
 
 	for (int i = 0; i < count; i++) {
 		list[i].addr = below(1 << 30);

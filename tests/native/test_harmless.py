@@ -81,7 +81,8 @@ def test_daemonizing(traced):
 def test_forked_child_does_not_keep_its_parent_registered(box):
     with box.session():
         run = box.start(HAZARDS, "leave-child", env={"LD_PRELOAD": PRELOAD}).until_paused()
-        (child,) = set(box.pids("hazards")) - {run.pid}
+        run.wait()
+        (child,) = box.pids("hazards")
         assert "socket" not in box.shell(f"ls -l /proc/{child}/fd")
         run.finish()
 
@@ -110,6 +111,7 @@ def test_closing_or_replacing_every_descriptor(box, way):
     assert totals(box.trace / "lttng")["mr_registered"] == 30004
 
 
+@pytest.mark.unsanitized
 def test_cancellation_inside_a_blocking_call(traced):
     _, labels = traced(HAZARDS, "cancel-blocked")
     assert labels.writes == labels.registrations == [1, 2, 3]
@@ -171,8 +173,15 @@ def test_first_call_inside_dlopen(traced, racing):
 
 @pytest.mark.unsanitized
 def test_program_built_with_asan(traced):
-    _, labels = traced(PROGRAMS / "traffic-asan", "--count", 10, "--threads", 2)
-    assert labels.counts["completion"] == 20
+    _, labels = traced(PROGRAMS / "hazards-asan", "spawn")
+    assert labels.writes == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.unsanitized
+def test_asan_does_not_blame_the_program_for_lttngs_leaks(box):
+    with box.session(events="rdma_verbs:post_send --filter 'wr_id > 0'"):
+        box.preloaded(PROGRAMS / "hazards-asan", "once", 1)
+    assert Labels(box.trace).of("post_send") == [1]
 
 
 def test_program_that_uses_lttng_itself(box):
