@@ -19,7 +19,8 @@ void own_add(struct stream *stream, uint64_t time, enum event_id id, const void 
 
 void own_add_note(struct stream *stream, uint64_t time, uint8_t kind, const char *text)
 {
-	g_autofree struct ev_recording_note *event = g_malloc(EVENT_MAX_SIZE);
+	char bytes[EVENT_MAX_SIZE];
+	struct ev_recording_note *event = (void *)bytes;
 
 	event->note = kind;
 	event->text_len = put_string(event->text, text);

@@ -61,7 +61,7 @@ bool symbol_beside(const void *address, const void *other);
  * the rest of the block, this sets the program's aside.
  */
 #define KEEP_DLERROR \
-	void *kept_dlerror __attribute__((cleanup(dlerror_put_back))) = dlerror_set_aside()
+	void *kept_dlerror __attribute__((cleanup(dlerror_put_back), unused)) = dlerror_set_aside()
 void *dlerror_set_aside(void);
 void dlerror_put_back(void *const *kept);
 

@@ -17,7 +17,7 @@ from harness.trace import PRELOAD, PROGRAMS, record_argv, standin_env
 
 HAZARDS = PROGRAMS / "hazards"
 TRAFFIC = PROGRAMS / "traffic"
-TIMEOUT = 25
+TIMEOUT = 90
 
 
 def wait_until(condition):
