@@ -12,7 +12,7 @@ from harness.trace import rdmatrace
 Line = namedtuple("Line", "command thread pid time kind text")
 Slice = namedtuple("Slice", "name start end arguments")
 
-_LINE = re.compile(r" *(.*)-(\d+) +\[(\d+)\] (\d+)\.(\d{9}): (\w+): (.*)")
+_LINE = re.compile(r" *(.*)-(\d+) +\[(?:cpu)?(\d+)\] (\d+)\.(\d{9}): ((?:kernel:)?\w+): (.*)")
 
 
 def output(*arguments, status=0):
