@@ -11,6 +11,7 @@ import argparse
 import math
 import os
 import resource
+import struct
 import subprocess
 import sys
 import tempfile
@@ -58,12 +59,41 @@ def record_ranks(folder: Path) -> None:
         record(folder / f"rank{rank}", TRAFFIC, "--count", 2000, "--qps", 8, "--threads", 2)
 
 
+def write_kernel_polls(folder: Path) -> None:
+    """Ten million of the kernel's cq_poll on two CPUs, which no guest could make in time."""
+    record(folder, "true")
+    preamble = (folder / "lane/metadata").read_text().partition("event {")[0].partition("enum ")[0]
+    uuid = bytes.fromhex(preamble.split('"')[1].replace("-", ""))
+    fields = "u32 _cpu,u32 _thread,x32 _irq_flags,text _comm[16],u32 _cq_id,s32 _requested,s32 _rc"
+    for path in (folder / "lane").iterdir():
+        path.unlink()
+    (folder / "kernel").mkdir()
+    (folder / "kernel/metadata").write_text(
+        preamble + 'env {\n\trdmatrace_kernel = "";\n};\n\n'
+        'env {\n\ttext_0 = "cq.id={cq_id:u} requested {requested:d}, returned {rc:d}";\n};\n\n'
+        'event {\n\tname = "kernel:cq_poll";\n\tid = 0;\n\tstream_id = 0;\n\tfields := struct {\n'
+        + "".join(f"\t\t{field};\n" for field in fields.split(","))
+        + "\t};\n};\n"
+    )
+    for cpu in range(2):
+        events = b"".join(
+            struct.pack("<BIIII16sIii", 0, 2 * n + cpu, cpu, 60, 0, b"kworker/u5:0", n % 8, 16, n % 17)
+            for n in range(5000)
+        )
+        with open(folder / f"kernel/stream_{cpu}", "wb") as stream:
+            for n in range(1000):
+                start, bits = (n + 1) << 32, 8 * (80 + len(events))
+                head = 0xC1FC1FC1, uuid, 0, cpu, start, start + 10000, bits, bits, n, 0
+                stream.write(struct.pack("<I16sI7Q", *head) + events)
+
+
 # For each case: how to record it, and whether the factors are targets for it.
 CASES = {
     "1M": (lambda folder: record_events(folder, 10**6), True),
     "10M": (lambda folder: record_events(folder, 10**7), True),
     "100000-mrs": (record_mrs, False),
     "lttng-only": (lambda f: record_events(f, 10**6, ("--lossless", "--lttng-only")), False),
+    "kernel-10M": (write_kernel_polls, True),
     "256-ranks": (record_ranks, False),
 }
 

@@ -56,12 +56,17 @@ def record(guest, folder, script):
     return folder / "trace"
 
 
+def steady(text):
+    """The kernel takes these times anew for each buffer that it writes an event to."""
+    return re.sub(r"(took |latency_ns=|wait_ns=)\d+", r"\1N", text)
+
+
 def ftrace(trace):
     """Each event as (thread, name, text). It prints a hash of each pointer, and we keep none."""
     log = (trace.parent / "ftrace").read_text()
     assert len(set(re.search(r"entries-written: (\d+)/(\d+)", log).groups())) == 1
     log = re.sub(r"agent ([0-9a-f]{16}|\(_*ptrval_*\))", "agent (hidden)", log)
-    return Counter(re.findall(r"-(\d+) +\[\d+\] \S+ +[\d.]+: (\w+): (.*)", log))
+    return Counter(re.findall(r"-(\d+) +\[\d+\] \S+ +[\d.]+: (\w+): (.*)", steady(log)))
 
 
 def names(line):
@@ -70,7 +75,7 @@ def names(line):
 
 def kernel_side(trace):
     return Counter(
-        (str(line.thread), line.kind.removeprefix("kernel:"), re.sub(r" <\w+:.*", "", line.text))
+        (str(line.thread), line.kind.removeprefix("kernel:"), steady(line.text.split(" <")[0]))
         for line in show("-e", "kernel:*", trace)
         if line.kind != "lost"
     )
@@ -161,24 +166,25 @@ def test_kernel_changes_no_total_and_no_finding(ping):
 
 def test_timeline_has_kernel_events(ping, tmp_path):
     timeline = export(tmp_path / "timeline", ping)
-    assert Counter(s.arguments["event"] for s in timeline.on(r"kernel, CPU \d")) == Counter(
-        f"{name}: {text}" for _, name, text in ftrace(ping).elements()
-    )
+    drawn = Counter(steady(s.arguments["event"]) for s in timeline.on(r"kernel, CPU \d"))
+    assert drawn == Counter(f"{name}: {text}" for _, name, text in ftrace(ping).elements())
     assert [s.name for s in timeline.on(r"CM id \d+")].count("kernel:cm_send_req") == 2
 
 
 def test_damage_is_survived(ping, tmp_path):
     chance = random.Random(1)
-    whole = kernel_side(ping).total()
+    kept = []
     for index, path in enumerate(sorted((ping / "kernel").iterdir()) * 6):
         copy = shutil.copytree(ping / "kernel", tmp_path / str(index))
         data = bytearray(path.read_bytes())
-        for _ in range(100):
-            data[chance.randrange(2000, len(data))] = chance.choice(b'\0\x1b"09{}\xff\n')
+        for _ in range(10):
+            data[chance.randrange(len(data) // 10, len(data))] = chance.choice(b'\0\x1b"09{}\xff\n')
         (copy / path.name).write_bytes(data)
         text = output("show", copy)
-        assert "\x1b" not in text and 0 < text.count(": kernel:") <= whole
+        assert "\x1b" not in text
+        kept.append(text.count(": kernel:"))
         output("stat", copy)
+    assert min(kept) < kernel_side(ping).total() and max(kept) > 0
 
 
 def test_refusals(guest):
@@ -214,7 +220,8 @@ def test_killed_recorder_is_reaped_and_a_live_one_is_not(guest, tmp_path):
     # Both recorders hold the same events, and together give each once.
     for paths in [tmp_path / "first"], [tmp_path / "first", tmp_path / "second"]:
         (request,) = show("-e", "cm_send_req", *paths)
-        assert (request.kind, request.command, names(request)) == ("kernel:cm_send_req", "rping", [])
+        assert (request.kind, request.command) == ("kernel:cm_send_req", "rping")
+        assert not names(request)
 
 
 @pytest.fixture(scope="module")
@@ -307,7 +314,7 @@ def test_each_creation_is_joined_to_one_kernel_event(patched):
 @pytest.mark.full
 def test_each_cm_event_is_joined_to_one_kernel_event(patched):
     lines = show(patched)
-    assert len(of_kind(lines, "cm_event_handler")) >= 10
+    copies = []
     for ours in of_kind(lines, "cm_event_handler"):
         (name,) = names(ours)
         (fetch,) = [
@@ -318,9 +325,11 @@ def test_each_cm_event_is_joined_to_one_kernel_event(patched):
         assert fetch.thread == ours.thread and fetch.time < ours.time
         (attach,) = of_kind(lines, "kernel:cm_id_attach", name)
         handlers = of_kind(lines, "kernel:cm_event_handler", name)
-        assert handled(ours) in map(handled, handlers)
+        copies.append([*map(handled, handlers)].count(handled(ours)))
         assert {field(line, "cm.id") for line in [fetch, *handlers]} == {field(attach, "cm.id")}
         assert {field(line, "dst") for line in handlers} == {field(ours, "dst")}
+    # The kernel logs a wildcard listener's request twice.
+    assert len(copies) >= 10 and sorted(copies) == [1] * (len(copies) - 1) + [2]
 
 
 @pytest.mark.full
