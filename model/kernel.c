@@ -118,6 +118,7 @@ static struct twin *twin_new(const struct kernel_host *host, enum object_kind ki
 	struct twin *twin = g_rc_box_new0(struct twin);
 
 	twin->kind = kind;
+	twin->number = -1;
 	twin->losses = host->losses;
 	return twin;
 }
@@ -176,9 +177,9 @@ static struct twin *verbs_subject(struct kernel_host *host, const struct event *
 	int64_t device = kernel_number(told, ROLE_dev_index), number;
 	enum kernel_kind what = told->type->kind;
 	bool failed = told->type->roles[ROLE_rc] && kernel_number(told, ROLE_rc);
-	bool forms =
-		what == KERNEL_uverbs_cq_create ||
-		(what == KERNEL_uverbs_mr_reg && strcmp(kernel_word(told, ROLE_path), "REREG"));
+	bool forms = what == KERNEL_uverbs_cq_create ||
+		     (what == KERNEL_uverbs_mr_reg &&
+		      strcmp(kernel_word(told, ROLE_path), "REREG") != 0);
 	int kind = kind_of(told);
 	struct twin *twin;
 	void *key;
@@ -248,25 +249,31 @@ static char *pair_of(const char *source, const char *destination)
 	return g_strconcat(source, " ", has_port(destination) ? destination : "", NULL);
 }
 
+static bool is_wildcard(const char *pair)
+{
+	return g_str_has_prefix(pair, "0.0.0.0:") || g_str_has_prefix(pair, "[::]:");
+}
+
 /* Ports are by port space and network namespace, so a pair may be two ids'. cm.id tells. */
 static struct twin *by_address(struct kernel_host *host, const struct kernel_event *told,
 			       const char *pair)
 {
 	struct twin *twin = find(host, host->addresses, pair);
-	/* The stock kernel's cm_id_attach has 0 for every id. */
 	bool attaches = told->type->kind == KERNEL_cm_id_attach;
-	int64_t number = attaches ? -1 : kernel_number(told, ROLE_cm_id);
+	int64_t number = kernel_number(told, ROLE_cm_id);
 
-	if (!twin || (twin_named(twin) && !is_alive(twin) && attaches) ||
-	    (attaches && !twin->owner && twin->number < 0)) {
+	/* A program may have bound this address and then gone on to a whole pair. */
+	if (!twin || (attaches && (twin->owner ? !is_alive(twin) : twin->number < 0))) {
 		twin = twin_new(host, OBJECT_CM_ID);
-		twin->number = number;
 		g_hash_table_insert(host->addresses, g_strdup(pair), twin);
-	} else if (twin->number < 0 && !attaches) {
-		twin->number = number;
-	} else if (twin->number != number || attaches) {
+	} else if (attaches) {
 		twin->is_ambiguous = true;
 	}
+	/* These have no number, and say 0. A wildcard listener has a helper on each device that has. */
+	if (attaches || (!number && is_wildcard(pair)))
+		return twin;
+	twin->is_ambiguous |= twin->number >= 0 && twin->number != number;
+	twin->number = number;
 	return twin;
 }
 

@@ -12,7 +12,7 @@ import pytest
 
 from harness.guest import Guest
 from harness.paths import BIN
-from harness.scripts import rping
+from harness.scripts import WAIT_FOR_LISTENER
 from harness.trace import PROGRAMS, babeltrace, rdmatrace
 from harness.views import export, output, show, stat
 
@@ -36,6 +36,13 @@ NVME_READ = """echo transport=rdma,traddr=192.0.2.1,trsvcid=4420,nqn=test,queue_
         >/dev/nvme-fabrics
     until [ -b /dev/nvme0n1 ]; do sleep 0.05; done
     dd if=/dev/nvme0n1 of=/dev/null bs=4k count=500 iflag=direct status=none"""
+
+
+def rping(address, listen=None):
+    """Its status says nothing: at its exit one thread may close the channel that another reads."""
+    return f"""rping -s -a {listen or address} -C 3 2>/dev/null &
+        {WAIT_FOR_LISTENER}
+        rping -c -a {address} -C 3 2>/dev/null || true; wait $! || true"""
 
 
 def start_alone(name="trace"):
@@ -97,7 +104,9 @@ def handled(line):
 
 @pytest.fixture(scope="module")
 def ping(guest, tmp_path_factory):
-    script = f"{rping(guest.address)}\n{rping(guest.address6)}\n{PROGRAMS}/faults mad-timeout.get"
+    script = f"""{rping(guest.address, "0.0.0.0")}
+        {rping(guest.address6)}
+        {PROGRAMS}/faults mad-timeout.get"""
     return record(guest, tmp_path_factory.mktemp("ping"), script)
 
 
@@ -137,9 +146,12 @@ def test_stock_kernel_is_joined_by_address_number_and_thread(ping):
             (line.thread, names(line)) for line in ours
         )
     assert len(names(of_kind(lines, "kernel:cm_send_req")[0])) == 2
-    assert [names(line) for line in of_kind(lines, "kernel:cm_id_attach")] == [
-        names(line) for line in of_kind(lines, "cm_id_attach")
-    ]
+    for kind in "cm_req_handler", "cm_disconnect":
+        ours = sorted(map(names, of_kind(lines, kind)))
+        assert ours and sorted(map(names, of_kind(lines, f"kernel:{kind}"))) == ours
+    assert sorted(map(names, of_kind(lines, "kernel:cm_id_attach"))) == sorted(
+        map(names, of_kind(lines, "cm_id_create"))
+    )
     # The kernel's own CQ has an id that the programs' CQs have too.
     unknowable = of_kind(lines, "kernel:cq_poll")
     unknowable += [k for k in of_kind(lines, "kernel:cm_id_destroy") if "src=(einval)" in k.text]
@@ -285,9 +297,7 @@ def test_module_loaded_meanwhile_is_picked_up(share, tmp_path):
 def patched(request, share, tmp_path_factory):
     with Guest(share, kernel=request.param, patched=True) as guest:
         # A second run, on a wildcard listener, has kernel ids that differ from its handles.
-        script = f"{rping(guest.address)}\n" + rping(guest.address).replace(
-            f"-s -a {guest.address}", "-s -a 0.0.0.0"
-        )
+        script = f"{rping(guest.address)}\n{rping(guest.address, '0.0.0.0')}"
         return record(guest, tmp_path_factory.mktemp("patched"), script)
 
 
@@ -314,7 +324,7 @@ def test_each_creation_is_joined_to_one_kernel_event(patched):
 @pytest.mark.full
 def test_each_cm_event_is_joined_to_one_kernel_event(patched):
     lines = show(patched)
-    copies = []
+    assert len(of_kind(lines, "cm_event_handler")) >= 10
     for ours in of_kind(lines, "cm_event_handler"):
         (name,) = names(ours)
         (fetch,) = [
@@ -325,11 +335,9 @@ def test_each_cm_event_is_joined_to_one_kernel_event(patched):
         assert fetch.thread == ours.thread and fetch.time < ours.time
         (attach,) = of_kind(lines, "kernel:cm_id_attach", name)
         handlers = of_kind(lines, "kernel:cm_event_handler", name)
-        copies.append([*map(handled, handlers)].count(handled(ours)))
+        assert [*map(handled, handlers)].count(handled(ours)) == 1
         assert {field(line, "cm.id") for line in [fetch, *handlers]} == {field(attach, "cm.id")}
         assert {field(line, "dst") for line in handlers} == {field(ours, "dst")}
-    # The kernel logs a wildcard listener's request twice.
-    assert len(copies) >= 10 and sorted(copies) == [1] * (len(copies) - 1) + [2]
 
 
 @pytest.mark.full
