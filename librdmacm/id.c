@@ -44,7 +44,7 @@ struct cm_id *cm_id_created(struct call_result result, struct rdma_cm_id *id,
 		.listen_id = id_of(listener), .uid = (uintptr_t)id, .res = result};
 	struct cm_id *cm = object_new(&cm_ids, id, 0);
 
-	if (cm) {
+	if (id && cm) {
 		cm->synchronous = synchronous;
 		cm->tos = listener ? READ_ONCE(listener->tos) : 0;
 		event.channel_id = synchronous ? 0 : known_id(&cm_channels, id->channel);
@@ -84,10 +84,10 @@ struct cm_id *cm_id_of(struct rdma_cm_id *id)
 
 void cm_note_device(struct cm_id *cm, struct rdma_cm_id *id)
 {
-	struct ev_cm_id_attach event = {.port_num = id->port_num};
+	struct ev_cm_id_attach event = {};
 	struct device *device;
 
-	if (!cm || !id->verbs || __atomic_exchange_n(&cm->attached, true, __ATOMIC_RELAXED))
+	if (!cm || !id || !id->verbs || __atomic_exchange_n(&cm->attached, true, __ATOMIC_RELAXED))
 		return;
 	device = device_of(id->verbs);
 	SET_TEXT(event.devname, id->verbs->device->name);
@@ -95,6 +95,7 @@ void cm_note_device(struct cm_id *cm, struct rdma_cm_id *id)
 		object_emit(device, 0, EV_cm_add_one, event.devname);
 	event.path = cm_path_of(cm, id);
 	event.dev_id = id_of(device);
+	event.port_num = id->port_num;
 	object_emit(cm, 0, EV_cm_id_attach, &event);
 }
 
