@@ -78,7 +78,7 @@ static void adopt_queues(struct ibv_qp *qp)
 
 static struct qp *new_qp(struct ibv_qp *ibv_qp, const struct device *device, struct ibv_qp_cap cap)
 {
-	struct qp *qp = device ? object_new(&qps, ibv_qp, device->object.id) : NULL;
+	struct qp *qp = device && ibv_qp ? object_new(&qps, ibv_qp, device->object.id) : NULL;
 
 	if (qp) {
 		qp->type = ibv_qp->qp_type;

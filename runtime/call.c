@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#define MAX_MOVES 8
+
 /*
  * A longjmp or a cancellation leaves an outer call behind without ending it. It is known to be over
  * once a call begins that is no deeper in the stack.
@@ -11,6 +13,42 @@
 static bool inside_outer_call(const void *frame)
 {
 	return (uintptr_t)thread.outer_call > (uintptr_t)frame;
+}
+
+#if defined(__x86_64__)
+/* The next instruction, if this one is a jump, or a move between %rax or %eax and the frame. */
+static const uint8_t *past_move(const uint8_t *code)
+{
+	int32_t distance;
+
+	if (code[0] == 0xeb)
+		return code + 2 + (int8_t)code[1];
+	if (code[0] == 0xe9) {
+		memcpy(&distance, code + 1, sizeof(distance));
+		return code + 5 + distance;
+	}
+	code += code[0] == 0x48;
+	return (code[0] == 0x89 || code[0] == 0x8b) && code[1] == 0x45 ? code + 3 : NULL;
+}
+#else
+/* The next instruction, if this one is a jump, or a move between x0 or w0 and the frame. */
+static const uint32_t *past_move(const uint32_t *code)
+{
+	if ((code[0] & 0xfc000000) == 0x14000000)
+		return code + ((int32_t)(code[0] << 6) >> 6);
+	return (code[0] & 0xbf8003ff) == 0xb90003e0 ? code + 1 : NULL;
+}
+#endif
+
+uintptr_t skip_long_inline_verb(const void *return_address, void *const *frame)
+{
+	const void *end = return_address, *next;
+	uintptr_t caller;
+
+	for (int i = 0; i < MAX_MOVES && (next = past_move(end)); i++)
+		end = next;
+	caller = skip_inline_verb(end, frame);
+	return caller == (uintptr_t)end ? (uintptr_t)return_address : caller;
 }
 
 bool call_is_inside_outer(void)

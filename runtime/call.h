@@ -20,6 +20,8 @@ struct call {
 #define RETURN_ADDRESS ((uintptr_t)__builtin_return_address(0))
 
 #if defined(__x86_64__)
+#define MAX_FRAME_DISTANCE 128
+
 /* leave; ret, or nop; leave; ret, or add $N, %rsp; pop %rbp; ret. Reads no byte past a ret. */
 static inline bool is_frame_epilogue(const uint8_t *code)
 {
@@ -31,11 +33,15 @@ static inline bool is_frame_epilogue(const uint8_t *code)
 	return code[0] == 0xc9 && code[1] == 0xc3;
 }
 #else
-/* [nop;] ldp x29, x30, [sp], #N; ret */
+/* A frame record lies below its function's locals, so the wrapper's own come between the two. */
+#define MAX_FRAME_DISTANCE 1024
+
+/* [nop;] ldp x29, x30, [sp], #N; ret, where N is too small for the frame to hold a request. */
 static inline bool is_frame_epilogue(const uint32_t *code)
 {
 	code += code[0] == 0xd503201f;
-	return (code[0] & 0xffc07fff) == 0xa8c07bfd && code[1] == 0xd65f03c0;
+	return (code[0] & 0xffc07fff) == 0xa8c07bfd && (code[0] >> 15 & 0x7f) <= 8 &&
+	       code[1] == 0xd65f03c0;
 }
 #endif
 
@@ -48,12 +54,16 @@ static inline uintptr_t skip_inline_verb(const void *return_address, void *const
 {
 	void *const *callers_frame = frame[0];
 
-	if (unlikely((uintptr_t)callers_frame - (uintptr_t)frame < 128) &&
+	if (unlikely((uintptr_t)callers_frame - (uintptr_t)frame < MAX_FRAME_DISTANCE) &&
 	    is_frame_epilogue(return_address))
 		return (uintptr_t)callers_frame[1];
 	return (uintptr_t)return_address;
 }
 
+/* The same, at more cost, for the longer verbs that first store their result or jump to their end. */
+uintptr_t skip_long_inline_verb(const void *return_address, void *const *frame);
+
+#define SLOT_CALLER skip_long_inline_verb(__builtin_return_address(0), __builtin_frame_address(0))
 #define INLINE_VERB_CALLER skip_inline_verb(__builtin_return_address(0), __builtin_frame_address(0))
 
 void call_begin(struct call *call, enum call_id id, uint64_t caller, const void *creating);
@@ -65,9 +75,9 @@ void call_leave(struct call *call);
 
 /* Each of these begins a wrapper and declares `call`. A slot is called from an inline verb. */
 #define TRACED_CALL(name) CALL_FROM(RETURN_ADDRESS, name, NULL)
-#define TRACED_SLOT(name) CALL_FROM(INLINE_VERB_CALLER, name, NULL)
+#define TRACED_SLOT(name) CALL_FROM(SLOT_CALLER, name, NULL)
 #define TRACED_CREATE(name, table) CALL_FROM(RETURN_ADDRESS, name, &(table))
-#define TRACED_CREATE_SLOT(name, table) CALL_FROM(INLINE_VERB_CALLER, name, &(table))
+#define TRACED_CREATE_SLOT(name, table) CALL_FROM(SLOT_CALLER, name, &(table))
 
 /* The calls that the library makes inside this one are laid to this one's caller. */
 void call_enclose(struct call *call);
