@@ -127,6 +127,7 @@ struct ctf_extent ctf_measure_stream(int fd)
 {
 	struct ctf_extent extent = {.size = lseek(fd, 0, SEEK_END)};
 	struct ctf_packet packet;
+	uint64_t sequence = 0;
 
 	while (pread(fd, &packet, sizeof(packet), extent.whole) == sizeof(packet)) {
 		uint64_t bytes = packet.packet_bits / 8;
@@ -135,6 +136,8 @@ struct ctf_extent ctf_measure_stream(int fd)
 		    packet.content_bits > packet.packet_bits ||
 		    bytes > (uint64_t)(extent.size - extent.whole))
 			break;
+		extent.skips_packets |= extent.whole && packet.sequence != sequence + 1;
+		sequence = packet.sequence;
 		extent.whole += (off_t)bytes;
 		extent.discarded = packet.discarded;
 	}

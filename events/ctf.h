@@ -45,9 +45,9 @@ struct ctf_event {
 	struct event_origin origin;
 } PACKED;
 
-static inline uint64_t ctf_event_time(const struct ctf_event *event, uint64_t previous)
+static inline uint64_t ctf_time_after(uint64_t previous, uint32_t low_half)
 {
-	return previous + (uint32_t)(event->time - (uint32_t)previous);
+	return previous + (uint32_t)(low_half - (uint32_t)previous);
 }
 
 /* LTTng cuts the metadata's text into packets wherever one is full. Sizes are in bits. */
@@ -81,6 +81,7 @@ struct ctf_extent {
 	off_t whole;
 	off_t size;
 	uint64_t discarded;
+	bool skips_packets;
 };
 
 /* Walks the packet headers of a stream, ours or LTTng's. */

@@ -10,6 +10,7 @@ add_library(rt_reader STATIC
   inputs.c
   kernel.c
   lane.c
+  lttng.c
   metadata.c
   processes.c
   recording.c

@@ -21,6 +21,7 @@ static void dir_free(void *data)
 
 	g_free(dir->path);
 	g_ptr_array_unref(dir->streams);
+	g_free(dir->lttng);
 	g_free(dir->uuid);
 	g_free(dir->hostname);
 	g_free(dir->boot_id);

@@ -9,6 +9,7 @@
 
 #include "reader/gaps.h"
 #include "reader/kernel.h"
+#include "reader/lttng.h"
 
 /* A directory with a metadata file. No string is NULL. */
 struct ctf_dir {
@@ -25,10 +26,12 @@ struct ctf_dir {
 	uint64_t clock_offset;
 	/* Written by the recorder, in this TRACE_FORMAT; 0 for any other tracer. */
 	unsigned int format;
-	/* Its events have exactly the layout of events.h, or of `kernel`. */
+	/* lane.c can decode it: as the fast lane, or by `kernel` or `lttng`. */
 	bool is_lane;
 	/* NULL unless it is the kernel's. Its packets are as the lane's. */
 	struct kernel_types *kernel;
+	/* NULL unless it is LTTng's, and can be decoded like the lane. */
+	struct lttng_ids *lttng;
 	bool has_our_events;
 	bool metadata_is_cut;
 };

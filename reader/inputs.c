@@ -77,6 +77,8 @@ static void open_lane(struct inputs *inputs, const struct ctf_dir *dir, const ch
 
 	if (dir->kernel)
 		lane_read_as_kernel(source, dir->kernel);
+	if (dir->lttng)
+		lane_read_as_lttng(source, dir->lttng);
 	if (!stream_peek(path, &first)) {
 		add_input(inputs, dir, source);
 		return;
@@ -93,6 +95,27 @@ static void open_lane(struct inputs *inputs, const struct ctf_dir *dir, const ch
 	if (twin)
 		g_ptr_array_remove(inputs->all, twin);
 	g_hash_table_insert(opened, key, add_input(inputs, dir, source));
+}
+
+/* Chunks and snapshots of one trace may overlap, and damage needs salvaging: those are imported. */
+static void choose_direct(const GPtrArray *dirs)
+{
+	g_autoptr(GHashTable) repeated = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (unsigned int i = 0; i < dirs->len; i++) {
+		char *uuid = ((struct ctf_dir *)dirs->pdata[i])->uuid;
+
+		g_hash_table_insert(repeated, uuid,
+				    GINT_TO_POINTER(g_hash_table_contains(repeated, uuid)));
+	}
+	for (unsigned int i = 0; i < dirs->len; i++) {
+		struct ctf_dir *dir = dirs->pdata[i];
+
+		if (dir->lttng && (g_hash_table_lookup(repeated, dir->uuid) ||
+				   !lttng_streams_are_whole(dir->streams)))
+			g_clear_pointer(&dir->lttng, g_free);
+		dir->is_lane |= dir->lttng != NULL;
+	}
 }
 
 static void open_lanes(struct inputs *inputs)
@@ -186,6 +209,7 @@ bool inputs_open(struct inputs *inputs, char *const *paths, struct gaps *gaps, G
 		}
 		recording_of(inputs->recordings, dir);
 	}
+	choose_direct(inputs->dirs);
 	open_lanes(inputs);
 	return open_imports(inputs, error);
 }

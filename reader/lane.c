@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MAX_RECORD (sizeof(struct ctf_event) + EVENT_MAX_SIZE)
+#define MAX_RECORD (LTTNG_MAX_EVENT_HEADER + sizeof(struct event_origin) + EVENT_MAX_SIZE)
 /* Over a century of uptime. It keeps sums of times from wrapping. */
 #define MAX_CLOCK (UINT64_C(1) << 62)
 
@@ -33,6 +33,10 @@ struct lane {
 	/* NULL unless the stream is the kernel's. */
 	const struct kernel_types *types;
 	struct kernel_event kernel;
+	/* NULL unless it is LTTng's, whose losses are only in its packets' running count. */
+	const struct lttng_ids *ids;
+	uint64_t discarded;
+	uint64_t discarded_told;
 };
 
 static ssize_t read_at(const char *path, void *buffer, size_t size, uint64_t offset)
@@ -75,17 +79,20 @@ static inline char *view(struct lane *lane, uint64_t offset, size_t *size)
 
 static bool enter_packet(struct lane *lane, uint64_t offset)
 {
-	size_t size = sizeof(struct ctf_packet);
+	size_t size = sizeof(struct ctf_packet),
+	       header = size + (lane->ids ? LTTNG_PACKET_EXTRA : 0);
 	const struct ctf_packet *packet = (const void *)view(lane, offset, &size);
 
 	if (size < sizeof(*packet) || packet->magic != CTF_MAGIC ||
-	    (packet->content_bits | packet->packet_bits) % 8 ||
-	    packet->content_bits / 8 < sizeof(*packet) ||
+	    (packet->content_bits | packet->packet_bits) % 8 || packet->content_bits / 8 < header ||
 	    packet->content_bits > packet->packet_bits ||
-	    packet->packet_bits / 8 > CTF_MAX_PACKET || packet->time_begin < lane->clock ||
-	    packet->time_begin > packet->time_end || packet->time_end > MAX_CLOCK)
+	    (!lane->ids && packet->packet_bits / 8 > CTF_MAX_PACKET) ||
+	    packet->time_begin < lane->clock || packet->time_begin > packet->time_end ||
+	    packet->time_end > MAX_CLOCK)
 		return false;
-	lane->source.done = offset + sizeof(*packet);
+	lane->source.done = offset + header;
+	if (lane->ids)
+		lane->discarded = packet->discarded;
 	lane->content_end = offset + packet->content_bits / 8;
 	lane->packet_end = offset + packet->packet_bits / 8;
 	lane->clock = packet->time_begin;
@@ -150,24 +157,21 @@ static void terminate_texts(const struct event_desc *desc, char *data)
 	}
 }
 
-/* False unless a whole and sound event lies in the `size` bytes at `record`. */
-static inline bool decode(struct lane *lane, char *record, size_t size)
+/*
+ * False unless a whole and sound event lies in the `size` bytes at `record`. Its origin comes after
+ * `header` bytes, which gave `id` and `clock`.
+ */
+static inline bool decode_payload(struct lane *lane, char *record, size_t size, size_t header,
+				  unsigned int id, uint64_t clock)
 {
-	const struct ctf_event *header = (const void *)record;
-	char *data = record + sizeof(*header);
-	const struct event_desc *desc;
-	uint64_t clock;
-	size_t tail;
+	const struct event_desc *desc = &event_descs[id];
+	size_t fixed = header + sizeof(struct event_origin) + desc->size, tail;
+	char *data = record + header + sizeof(struct event_origin);
 
-	if (size < sizeof(*header) || header->id >= EVENT_COUNT)
-		return false;
-	desc = &event_descs[header->id];
-	size -= sizeof(*header);
-	if (size < desc->size)
+	if (size < fixed)
 		return false;
 	tail = event_tail_count(desc, data) * desc->tail;
-	clock = ctf_event_time(header, lane->clock);
-	if (tail > EVENT_MAX_TAIL || tail > size - desc->size || clock > lane->clock_end)
+	if (tail > EVENT_MAX_TAIL || tail > size - fixed || clock > lane->clock_end)
 		return false;
 	/* The data path has no text. */
 	if (!desc->fast)
@@ -175,10 +179,38 @@ static inline bool decode(struct lane *lane, char *record, size_t size)
 
 	lane->clock = clock;
 	lane->source.time = lane->clock_offset + clock;
-	lane->source.id = header->id;
-	lane->source.origin = header->origin;
+	lane->source.id = id;
+	lane->source.origin = *(const struct event_origin *)(record + header);
 	lane->source.data = data;
-	lane->source.done += sizeof(*header) + desc->size + tail;
+	lane->source.done += fixed + tail;
+	return true;
+}
+
+static inline bool decode(struct lane *lane, char *record, size_t size)
+{
+	const struct ctf_event *header = (const void *)record;
+
+	return size >= sizeof(*header) && header->id < EVENT_COUNT &&
+	       decode_payload(lane, record, size, offsetof(struct ctf_event, origin), header->id,
+			      ctf_time_after(lane->clock, header->time));
+}
+
+static bool decode_lttng(struct lane *lane, char *record, size_t size)
+{
+	uint64_t clock = lane->clock;
+	unsigned int id;
+	size_t header = lttng_event_header(lane->ids, record, size, &id, &clock);
+
+	return header && decode_payload(lane, record, size, header, id, clock);
+}
+
+/* The events went some time before the end of the packet that counts them. */
+static bool tell_discarded(struct lane *lane)
+{
+	lane->source.time = lane->clock_offset + lane->clock;
+	source_set_lost(&lane->source, lane->discarded - lane->discarded_told, LOSS_LTTNG_FULL,
+			NULL);
+	lane->discarded_told = lane->discarded;
 	return true;
 }
 
@@ -194,7 +226,7 @@ static bool decode_kernel(struct lane *lane, const char *record, size_t size)
 		return false;
 	type = lane->types->by_id[header->id];
 	needed = sizeof(*header) + (type ? KERNEL_COMM_SIZE + type->size : sizeof(struct ev_lost));
-	clock = ctf_event_time(header, lane->clock);
+	clock = ctf_time_after(lane->clock, header->time);
 	if ((!type && header->id != lane->types->lost_id) || size < needed ||
 	    clock > lane->clock_end)
 		return false;
@@ -223,17 +255,24 @@ static bool lane_next(struct source *source)
 	while (source->done == lane->content_end) {
 		uint64_t offset = lane->packet_end;
 
-		if (offset == source->size)
+		/* LTTng has a stream for each CPU, and most end at once. */
+		if (offset == source->size) {
+			g_clear_pointer(&lane->window, g_free);
 			return false;
+		}
 		if (offset > source->size)
 			return skip_damage(lane, source->size, true);
 		if (!enter_packet(lane, offset))
 			return skip_damage(lane, offset,
 					   source->size - offset < sizeof(struct ctf_packet));
+		if (lane->discarded > lane->discarded_told)
+			return tell_discarded(lane);
 	}
 	size = MIN(lane->content_end - source->done, MAX_RECORD);
 	record = view(lane, source->done, &size);
-	return (lane->types ? decode_kernel(lane, record, size) : decode(lane, record, size)) ||
+	return (lane->types ? decode_kernel(lane, record, size)
+		: lane->ids ? decode_lttng(lane, record, size)
+			    : decode(lane, record, size)) ||
 	       skip_damage(lane, source->done, lane->content_end > source->size);
 }
 
@@ -267,4 +306,9 @@ void lane_read_as_kernel(struct source *source, const struct kernel_types *types
 {
 	((struct lane *)source)->types = types;
 	source->can_be_copied = false;
+}
+
+void lane_read_as_lttng(struct source *source, const struct lttng_ids *ids)
+{
+	((struct lane *)source)->ids = ids;
 }

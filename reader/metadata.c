@@ -141,6 +141,7 @@ bool metadata_describe(struct ctf_dir *dir, GError **error)
 	dir->format = MIN(get_number(text, "env", "rdmatrace_format"), UINT_MAX);
 	dir->kernel = dir->format ? kernel_types_parse(text) : NULL;
 	dir->is_lane = dir->kernel || (dir->format == TRACE_FORMAT && declares_our_layout(text));
+	dir->lttng = dir->format || dir->metadata_is_cut ? NULL : lttng_ids_parse(text);
 	dir->has_our_events = dir->format || declares_our_events(text);
 	return true;
 }

@@ -147,7 +147,7 @@ static void save_packet(struct flight *flight, const struct held_packet *held, G
 		const struct ctf_event *event = (const void *)at;
 		const struct ev_lost *lost = (const void *)(event + 1);
 
-		time = ctf_event_time(event, time);
+		time = ctf_time_after(time, event->time);
 		at += sizeof(*event) + event_size(&event_descs[event->id], event + 1);
 		if (time <= flight->dropped_until)
 			continue;

@@ -92,7 +92,7 @@ CASES = {
     "1M": (lambda folder: record_events(folder, 10**6), True),
     "10M": (lambda folder: record_events(folder, 10**7), True),
     "100000-mrs": (record_mrs, False),
-    "lttng-only": (lambda f: record_events(f, 10**6, ("--lossless", "--lttng-only")), False),
+    "lttng-only": (lambda f: record_events(f, 10**6, ("--lossless", "--lttng-only")), True),
     "kernel-10M": (write_kernel_polls, True),
     "256-ranks": (record_ranks, False),
 }

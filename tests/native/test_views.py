@@ -61,6 +61,22 @@ def test_show_lists_what_babeltrace_does(tmp_path, way):
     assert [totals[key] for key in STABLE_TOTALS] == [did[key] for key in STABLE_TOTALS]
 
 
+def test_lttngs_streams_read_the_same_directly_and_through_the_library(tmp_path):
+    one, copy = tmp_path / "one", tmp_path / "copy"
+    traffic(one, "--opcode send --count 3000 --threads 2 --sges 3", options=["--lttng-only"])
+    # Two folders of one trace may overlap, which only libbabeltrace2 sorts out.
+    shutil.copytree(one, copy)
+
+    def shown(*paths):
+        command = ["strace", "-e", "trace=clone,clone3,fork", RDMATRACE, "show", *paths]
+        result = subprocess.run(command, capture_output=True, text=True, check=True)
+        return result.stdout, "clone" in result.stderr
+
+    (direct, forked), (imported, forked_too) = shown(one), shown(one, copy)
+    assert (forked, forked_too) == (False, True)
+    assert direct == imported and direct.count("post_recv") == 6000
+
+
 def test_event_and_pid_filters(sends, overrun):
     assert Counter(line.kind for line in show("-e", "mr_*,rdma_core:cq_free", sends)) == {
         "mr_alloc": 4,
