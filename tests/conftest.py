@@ -4,6 +4,8 @@ import pytest
 from harness.guest import Guest
 from harness.workloads import recorder_of_workloads
 
+pytest.register_assert_rewrite("harness.sites", "harness.standin_verbs", "harness.verbs")
+
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the slow tests")

@@ -54,8 +54,17 @@ class Events(list):
         (event,) = self.named(kind, **fields)
         return event
 
+    def of_process(self, words):
+        """The events of the processes whose command lines have these words."""
+        procs = {e.proc for e in self.named("process_start") if words in e.cmdline}
+        assert procs, words
+        return Events(event for event in self if event.proc in procs)
+
     def values(self, field):
         return [event[field] for event in self]
+
+    def rows(self, fields):
+        return [tuple(event[name] for name in fields.split()) for event in self]
 
     def kinds(self):
         return [event.kind for event in self]

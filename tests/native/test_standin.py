@@ -13,7 +13,11 @@ from harness.paths import BUILD
 
 STANDIN = BUILD / "tests/standin"
 # Newer than the oldest rdma-core that the tree builds on.
-NEWER = {"ibv_reg_mr_ex@@IBVERBS_1.15", "mlx5dv_reg_dmabuf_mr@@MLX5_1.25"}
+NEWER = {
+    "ibv_reg_mr_ex@@IBVERBS_1.15",
+    "ibv_reg_buf_mr@@IBVERBS_1.17",
+    "mlx5dv_reg_dmabuf_mr@@MLX5_1.25",
+}
 
 
 def run(command, status=0, **settings):

@@ -247,6 +247,9 @@ static struct ibv_context *make_context(enum vendor vendor, int cmd_fd)
 	cq_set_ops(verbs);
 	receive_set_ops(verbs);
 	qp_set_ops(verbs);
+	/* As in an old release, the table ends early. What lies past its end is not to be touched. */
+	if (vendor == VENDOR_EFA)
+		verbs->sz -= offsetof(struct verbs_context, modify_cq);
 	return &verbs->context;
 }
 

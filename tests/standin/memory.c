@@ -37,10 +37,13 @@ struct mr_init_attr {
 
 enum {
 	MR_INIT_IOVA = 1 << 0,
+	MR_INIT_ADDR = 1 << 1,
 	MR_INIT_FD = 1 << 2,
 };
 
 struct ibv_mr *reg_mr_ex(struct ibv_pd *pd, struct mr_init_attr *attr) __asm__("ibv_reg_mr_ex");
+struct ibv_mr *reg_buf_mr(struct ibv_pd *pd, void *buf, void *addr, size_t length,
+			  int access) __asm__("ibv_reg_buf_mr");
 
 static uint32_t protection_of(struct ibv_pd *pd)
 {
@@ -196,6 +199,12 @@ struct ibv_mr *reg_mr_ex(struct ibv_pd *pd, struct mr_init_attr *attr)
 	return standin_register(pd, attr->addr, attr->length,
 				attr->comp_mask & MR_INIT_IOVA ? attr->iova : (uintptr_t)attr->addr,
 				attr->access);
+}
+
+/* Re-enters the exported ibv_reg_mr_ex, as libibverbs does. */
+struct ibv_mr *reg_buf_mr(struct ibv_pd *pd, void *buf, void *addr, size_t length, int access)
+{
+	return reg_mr_ex(pd, &(struct mr_init_attr){length, access, MR_INIT_ADDR, .addr = addr});
 }
 
 static struct ibv_mr *alloc_null_mr(struct ibv_pd *pd)
