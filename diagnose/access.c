@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "diagnose/access.h"
 
+#include "reader/clocks.h"
+
 /* A parent domain protects as the PD under it does. An imported PD may be any other. */
 static const struct object *domain_of(const struct object *object)
 {
@@ -21,6 +23,12 @@ static bool all_keys_known(const struct qp *qp)
 	       !qp->object.bypassed && qp->object.device && !qp->object.device->object.bypassed;
 }
 
+static uint64_t clock_doubt(const struct access *access)
+{
+	return clocks_doubt(access->request->poster->process->host,
+			    access->qp->object.owner->process->host);
+}
+
 static enum access_fault find_fault(const struct access *access, uint64_t polled)
 {
 	const struct mr *mr = access->mr;
@@ -29,7 +37,8 @@ static enum access_fault find_fault(const struct access *access, uint64_t polled
 
 	if (!mr)
 		return all_keys_known(access->qp) ? ACCESS_NO_KEY : ACCESS_UNKNOWN;
-	if (mr->object.destroyed && mr->object.destroyed < access->request->posted)
+	if (mr->object.destroyed &&
+	    mr->object.destroyed + clock_doubt(access) < access->request->posted)
 		return access->qp->object.owner->last_loss >= mr->object.destroyed ? ACCESS_UNKNOWN
 										   : ACCESS_STALE;
 	if (pd && domain_of(&mr->object) && pd != domain_of(&mr->object))
@@ -56,6 +65,7 @@ bool access_judge(struct access *access, uint64_t polled)
 	access->fault = ACCESS_FINE;
 	if (!range->length)
 		return false;
+	polled += clock_doubt(access);
 	access->mr =
 		qp_find_key(access->qp, access->side, range->lkey, access->request->posted, polled);
 	/* Some drivers give rkey 0 to every MR that has no remote right. */
@@ -171,9 +181,16 @@ static void tell_fault(struct diagnosis *d, struct draft *draft, const struct ac
 		break;
 	case ACCESS_GONE_IN_FLIGHT:
 		draft->finding.likely = true;
-		summary(draft, "%s likely lost its MR in flight: it was %s, %s after the post",
-			subject, say_mr_end(d, mr),
-			text_duration(mr->object.destroyed - access->request->posted).s);
+		if (mr->object.destroyed < access->request->posted + clock_doubt(access))
+			summary(draft,
+				"%s likely lost its MR: it was %s, before or while the request "
+				"ran; the hosts' clocks cannot tell which",
+				subject, say_mr_end(d, mr));
+		else
+			summary(draft,
+				"%s likely lost its MR in flight: it was %s, %s after the post",
+				subject, say_mr_end(d, mr),
+				text_duration(mr->object.destroyed - access->request->posted).s);
 		advice(draft,
 		       "Deregister an MR only after every request that uses it has completed.");
 		break;

@@ -22,12 +22,14 @@
 enum chain {
 	/* A QP is created; its number is given to the other's move to RTR. */
 	CHAIN_NUMBER,
-	/* A QP enters RTR; a request of the other's succeeds. */
+	/* A QP enters RTR; it answers a request of the other's. */
 	CHAIN_READY,
 	/* A message is posted; it is received. */
 	CHAIN_MESSAGE,
 	/* A receive is posted; a message is acknowledged. */
 	CHAIN_ROOM,
+	/* The last request that the other end answered is posted; that QP is destroyed. */
+	CHAIN_LIFE,
 	/* A connect, an accept or a reject; the CM event that it gives. */
 	CHAIN_HANDSHAKE,
 	CHAINS
@@ -83,7 +85,7 @@ static struct end *end_of(struct alignment *a, struct object *object)
 	return end;
 }
 
-/* Only a run from 0 with no gap is kept. A refused post's place is taken by the next. */
+/* Only a run from 0 with no gap is kept. A later cause takes an earlier one's place. */
 static void note(struct alignment *a, struct object *object, enum role role, enum chain chain,
 		 uint64_t n, uint64_t time)
 {
@@ -220,28 +222,48 @@ static void on_posted(void *context, const struct request *request)
 		     request->posted);
 }
 
+/* Only RC waits for the other end, and a bind or a local invalidation does not. */
+static bool was_answered(const struct completion *completion)
+{
+	const struct ev_completion *wc = completion->wc;
+
+	if (!completion->request || completion->ambiguous || !completion->request->queue->is_send ||
+	    completion->qp->init.qp_type != IBV_QPT_RC)
+		return false;
+	return wc->status
+		       ? wc->status == IBV_WC_REM_ACCESS_ERR || wc->status == IBV_WC_REM_OP_ERR ||
+				 wc->status == IBV_WC_REM_INV_REQ_ERR ||
+				 wc->status == IBV_WC_RNR_RETRY_EXC_ERR
+		       : wc->opcode <= IBV_WC_FETCH_ADD;
+}
+
 static void on_completion(void *context, const struct completion *completion)
 {
-	const struct request *request = completion->request;
+	const struct ev_completion *wc = completion->wc;
 	struct qp *qp = completion->qp;
 
-	if (!qp || completion->wc->status || completion->wc->qp_num == EVENT_UNKNOWN)
+	if (!qp || wc->qp_num == EVENT_UNKNOWN)
 		return;
-	if (completion->wc->opcode & IBV_WC_RECV) {
+	if (!wc->status && wc->opcode & IBV_WC_RECV)
 		note_effect(context, qp, CHAIN_MESSAGE, completion->time);
-		return;
-	}
-	/* Only RC waits for the other end, and a bind or a local invalidation does not. */
-	if (!request || qp->init.qp_type != IBV_QPT_RC || completion->wc->opcode > IBV_WC_FETCH_ADD)
+	if (!was_answered(completion))
 		return;
 	note(context, &qp->object, EFFECT, CHAIN_READY, 0, completion->time);
-	if (opcode_consumes_receive(request->opcode))
+	note(context, &qp->object, CAUSE, CHAIN_LIFE, 0, completion->request->posted);
+	if (!wc->status && opcode_consumes_receive(completion->request->opcode))
 		note_effect(context, qp, CHAIN_ROOM, completion->time);
+}
+
+static void on_ended(void *context, struct object *object)
+{
+	if (object->kind == OBJECT_QP && object->fate == FATE_DESTROYED)
+		note(context, object, EFFECT, CHAIN_LIFE, 0, object->destroyed);
 }
 
 static void look(void *arg, const struct event *event, bool is_restamped)
 {
 	static const struct observer observer = {.event = on_event,
+						 .ended = on_ended,
 						 .resetting = on_resetting,
 						 .posted = on_posted,
 						 .completion = on_completion};

@@ -270,6 +270,14 @@ int64_t *clocks_margins(const struct clocks *clocks, const struct host *host, ui
 	return margins;
 }
 
+uint64_t clocks_doubt(const struct host *one, const struct host *other)
+{
+	if (one == other || one->reference != other->reference)
+		return 0;
+	return MAX(one->uncertainty, one->final_uncertainty) +
+	       MAX(other->uncertainty, other->final_uncertainty);
+}
+
 /* Some of the hosts of a kind, by name. */
 struct roll {
 	GString *names;

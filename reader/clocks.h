@@ -28,6 +28,8 @@ void clocks_solve(struct clocks *clocks);
  * later than one at `time` on `host`; or CLOCK_UNBOUNDED. Free it with g_free().
  */
 int64_t *clocks_margins(const struct clocks *clocks, const struct host *host, uint64_t time);
+/* How far off the time between events on two aligned hosts may be; else 0. */
+uint64_t clocks_doubt(const struct host *one, const struct host *other);
 /* The trace's last event was at `end`: sets each host's final uncertainty, and tells of it all. */
 void clocks_finish(struct clocks *clocks, uint64_t end, struct gaps *gaps);
 

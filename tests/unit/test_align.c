@@ -218,6 +218,53 @@ static void strangers_failures_have_no_order(void **state)
 	assert_non_null(strstr(report->order_unknown, "are not aligned"));
 }
 
+/* One end starts late, so the clocks stay in doubt by far more than the fault takes. */
+static void write_and_fail(uint32_t length, bool deregisters_first)
+{
+	begin(0, 0);
+	story_wait(70 * MILLISECOND);
+	begin(1, 5 * SECOND);
+	connect_qps(0, 1);
+	as(1);
+	if (deregisters_first)
+		TELL(mr_dereg, MR);
+	as(0);
+	SEND(length, SIGNALED);
+	story_complete(0, IBV_WC_REM_ACCESS_ERR, 0, QP_NUM);
+	as(1);
+	if (!deregisters_first)
+		TELL(mr_dereg, MR);
+}
+
+static const char *only_summary(void)
+{
+	assert_int_equal(report->counts[SEVERITY_ERROR], 1);
+	return ((const struct finding *)report->findings->pdata[0])->summary;
+}
+
+static void an_mr_s_end_within_the_doubt_does_not_hide_an_overrun(void **state)
+{
+	write_and_fail(MR_LENGTH + 9, false);
+	read_story();
+	assert_true(host_at(1)->uncertainty > 30 * MILLISECOND);
+	assert_non_null(strstr(only_summary(), "ends 9 bytes past"));
+}
+
+static void an_mr_s_end_within_the_doubt_is_given_no_order(void **state)
+{
+	write_and_fail(8, true);
+	read_story();
+	assert_non_null(strstr(only_summary(), "before or while"));
+}
+
+static void a_qp_outlives_the_requests_that_it_answers(void **state)
+{
+	write_and_fail(MR_LENGTH + 9, false);
+	TELL(qp_destroy, QP);
+	read_story();
+	assert_aligned(1, 5 * SECOND, 10 * MICROSECOND);
+}
+
 /* A round trip of 2 us, and another a second later, by when host 1 has gained `gain`. */
 static void solve_with_gain(int64_t gain)
 {
@@ -285,6 +332,9 @@ int main(void)
 		STORY(the_first_to_fail_is_named_by_the_corrected_clock),
 		STORY(after_an_hour_of_drift_a_millisecond_tells_nothing),
 		STORY(strangers_failures_have_no_order),
+		STORY(an_mr_s_end_within_the_doubt_does_not_hide_an_overrun),
+		STORY(an_mr_s_end_within_the_doubt_is_given_no_order),
+		STORY(a_qp_outlives_the_requests_that_it_answers),
 		STORY(drift_within_the_traffic_is_borne),
 		STORY(a_contradiction_aligns_nothing),
 		STORY(looking_ahead_is_bounded_and_takes_nothing_away),
