@@ -70,7 +70,8 @@ static bool went_missing(const struct qp *qp, const struct cq *cq, const struct 
 	if (cq->longest_run < cq->cqe || looked < request->posted)
 		return false;
 	if (!request->queue->is_send)
-		return missing_receives(qp) && looked > qp->peer->sq.last_success;
+		return missing_receives(qp) && cq->last_poll > qp->peer->sq.last_success &&
+		       looked >= cq->last_poll && !cq->run;
 	/* Receives can fill the CQ too. */
 	if (!oversubscribed && (cq->longest_run > cq->cqe || cq->completions <= qp->sq.succeeded))
 		return false;
@@ -115,7 +116,7 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 {
 	const struct request *request = incident->request;
 	const struct qp *qp = incident->qp;
-	struct cq *cq = incident_is_send(incident) ? qp->sq.cq : qp->rq.cq;
+	struct cq *cq = incident_cq(incident);
 	struct draft *draft;
 
 	if (incident->status == IBV_WC_RETRY_EXC_ERR)

@@ -348,13 +348,30 @@ uint64_t incident_wait(const struct incident *incident)
 
 	if (incident->status != STATUS_NONE || !request)
 		return 0;
-	cq = request->queue->is_send ? incident->qp->sq.cq : incident->qp->rq.cq;
+	cq = incident_cq(incident);
 	if (!cq || cq->object.bypassed || !(incident->proc->classes & CLASS_CQ))
 		return 0;
 	until = MAX(cq->drained, cq->idle_polls >= MIN_IDLE_POLLS ? cq->idle_reported : 0);
 	if (cq_waiter(cq))
 		until = MAX(until, waiter_until(cq_waiter(cq), incident));
 	return elapsed(request->posted, until);
+}
+
+/*
+ * Empty polls have no times. If they are too few to fill the wait at the program's usual pace, it
+ * may have stopped polling, as a timed benchmark does; then only its failure confirms a hang.
+ */
+void draft_rests_on_wait(struct draft *draft, const struct incident *incident)
+{
+	const struct cq *cq = incident_cq(incident);
+
+	if (incident->status != STATUS_NONE)
+		return;
+	draft->rests_on = incident->request->posted;
+	if (!cq_waiter(cq) && elapsed(incident->request->posted, cq->drained) < STALL &&
+	    cq->spin_polls &&
+	    (double)cq->idle_polls * (double)cq->spin_ns < (double)cq->spin_polls * STALL / 2)
+		draft->if_command_succeeded = SEVERITY_NONE;
 }
 
 struct draft *draft_incident(struct diagnosis *d, const char *kind, struct incident *incident,

@@ -150,6 +150,8 @@ struct proc_notes {
 	uint64_t cm_destroy_caller;
 	/* The latest CM event that it fetched. */
 	struct held_event last_fetch;
+	/* The time that its thread has spent in verbs since. */
+	uint64_t verbs_since_fetch;
 	uint64_t last_slow_ack;
 };
 
@@ -266,6 +268,8 @@ bool incident_was_asked_for(const struct incident *incident);
 const char *say_culprit(struct diagnosis *d, const struct incident *incident);
 /* How long the program had been waiting for the incident's request, or 0 if it had not. */
 uint64_t incident_wait(const struct incident *incident);
+/* The finding rests on that wait. */
+void draft_rests_on_wait(struct draft *draft, const struct incident *incident);
 /* The call in which a thread waits for an event of the CQ, or did until a signal came; or NULL. */
 const struct blocked_call *cq_waiter(const struct cq *cq);
 /* The end of that wait, or without a waiter the end of the QP. */
@@ -280,6 +284,11 @@ bool peer_was_ready(struct diagnosis *d, const struct incident *incident);
 static inline bool incident_is_send(const struct incident *incident)
 {
 	return incident->request && incident->request->queue->is_send;
+}
+
+static inline struct cq *incident_cq(const struct incident *incident)
+{
+	return incident_is_send(incident) ? incident->qp->sq.cq : incident->qp->rq.cq;
 }
 
 /* Two hosts' clocks may differ, so that the order of their events proves nothing. */

@@ -44,7 +44,7 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 {
 	const struct request *request = incident->request;
 	const struct qp *qp = incident->qp;
-	const struct cq *cq = incident_is_send(incident) ? qp->sq.cq : qp->rq.cq;
+	const struct cq *cq = incident_cq(incident);
 	const struct blocked_call *waiter;
 	const char *slip;
 	struct draft *draft;

@@ -87,6 +87,7 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 		evidence(draft, "Only messages of up to %u bytes can work; this one has %s.",
 			 smaller, say_bytes(d, send->bytes));
 		tell_both(d, draft, qp);
+		draft_rests_on_wait(draft, incident);
 		return true;
 	}
 	return false;

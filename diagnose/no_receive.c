@@ -225,7 +225,7 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 			 peer ? say(d, "; the peer's RNR timer is %s",
 				    say_timer(d, peer->attr.min_rnr_timer))
 			      : "");
-	draft->rests_on = hung ? send->posted : 0;
+	draft_rests_on_wait(draft, incident);
 	advise(draft, false);
 	return true;
 }

@@ -219,7 +219,7 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 	draft = draft_incident(d, NAME, incident, incident->request, reason.variant ?: "unknown");
 	if (!draft)
 		return true;
-	draft->rests_on = hung ? incident->request->posted : 0;
+	draft_rests_on_wait(draft, incident);
 	tell_history(d, draft, incident->qp);
 	if (!reason.text) {
 		tell_candidates(d, draft, incident);

@@ -6,7 +6,6 @@
 
 #define NAME "slow-cm-handler"
 #define SLOW (200 * MS)
-#define ADVICE "Copy what is needed, ack at once, and do slow work on another thread."
 
 void slow_cm_handler_released(void *context, struct proc *proc, const struct held_event *held,
 			      bool acked)
@@ -14,20 +13,26 @@ void slow_cm_handler_released(void *context, struct proc *proc, const struct hel
 	struct diagnosis *d = context;
 	const struct cm_id *id = OBJECT_AS(cm_id, proc_object(proc, held->cm_id));
 	uint64_t time = elapsed(held->since, model_now(d->model));
+	uint64_t in_verbs = proc_notes_of(d, proc)->verbs_since_fetch;
 	struct word name = text_enum(NAMES_cm_event, held->event);
 	struct draft *draft;
 
 	/* librdmacm keeps a synchronous id's event until the next call on it. */
 	if (!acked || time < SLOW || !id || id->object.kind != OBJECT_CM_ID || id->synchronous)
 		return;
-	draft = draft_open(d, NAME, SEVERITY_WARNING, proc, held->since, held->caller, name.s);
+	/* Making a connection's objects is what the handler is for. */
+	draft = draft_open(d, NAME,
+			   elapsed(in_verbs, time) < SLOW ? SEVERITY_NOTE : SEVERITY_WARNING, proc,
+			   held->since, held->caller, name.s);
 	if (!draft)
 		return;
 	summary(draft, "%s, fetched at %s, was held for %s before its ack", name.s,
 		say_site(d, proc, held->caller), text_duration(time).s);
 	evidence(draft, "Thread %u had it, for %s between %s and %s.", held->thread,
 		 say_object(d, &id->object), id->path.srcaddr, id->path.dstaddr);
-	advice(draft, ADVICE);
+	if (in_verbs)
+		evidence(draft, "Of that time, %s went to verbs calls.", text_duration(in_verbs).s);
+	advice(draft, "Copy what is needed, ack at once, and do slow work on another thread.");
 }
 
 static void fetched_late(struct diagnosis *d, const struct cm_id *id, const struct event *event)
@@ -121,11 +126,16 @@ static void event(struct diagnosis *d, const struct event *event, struct proc *p
 		  struct object *object)
 {
 	const struct ev_cm_event_handler *got = event->data;
+	const struct call_result *result = event_result(event->id, event->data);
+	struct proc_notes *notes = proc_notes_of(d, proc);
 	struct cm_id *id = OBJECT_AS(cm_id, object);
 
+	if (result && event->thread == notes->last_fetch.thread &&
+	    g_str_has_prefix(say_call(result->call), "ibv_") && event->id != EV_call_return)
+		notes->verbs_since_fetch += result->duration;
 	if (event->id == EV_cm_event_done && id && !id->synchronous &&
 	    EVENT_DATA(event, cm_event_done)->held >= SLOW)
-		proc_notes_of(d, proc)->last_slow_ack = event->time;
+		notes->last_slow_ack = event->time;
 	if (event->id == EV_cm_send_rep && id)
 		answered_late(d, id);
 	if (event->id != EV_cm_event_handler || !id)
@@ -134,8 +144,9 @@ static void event(struct diagnosis *d, const struct event *event, struct proc *p
 		fetched_late(d, id, event);
 	else if (got->event == RDMA_CM_EVENT_UNREACHABLE || got->event == RDMA_CM_EVENT_REJECTED)
 		never_fetched(d, id);
-	proc_notes_of(d, proc)->last_fetch =
-		(struct held_event){.event = got->event, .since = event->time};
+	notes->last_fetch = (struct held_event){
+		.event = got->event, .thread = event->thread, .since = event->time};
+	notes->verbs_since_fetch = 0;
 }
 
 static void ended(struct diagnosis *d, struct object *object)

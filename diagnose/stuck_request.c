@@ -18,7 +18,7 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 	draft = draft_incident(d, "stuck-request", incident, request, "");
 	if (!draft)
 		return true;
-	draft->rests_on = request->posted;
+	draft_rests_on_wait(draft, incident);
 	summary(draft, "%s had not completed after %s; %s is in state %s", say_request(d, request),
 		text_duration(waited).s, say_object(d, &qp->object),
 		text_enum(NAMES_qp_state, qp->state).s);

@@ -212,6 +212,10 @@ struct object *cq_event(struct model *model, struct proc *proc, const struct eve
 	switch (event->id) {
 	case EV_cq_poll:
 		count_empty_polls(cq, poll->empty_polls, event->time);
+		if (poll->empty_polls && cq->last_poll) {
+			cq->spin_polls += poll->empty_polls;
+			cq->spin_ns += event->time - cq->last_poll;
+		}
 		cq->last_poll = event->time;
 		cq->polls_since_arm++;
 		cq->run += MAX(poll->rc, 0);

@@ -236,6 +236,8 @@ struct cq {
 	uint64_t last_poll, drained;
 	/* The latest count of empty polls, and when it was reported. */
 	uint64_t idle_polls, idle_reported;
+	/* The empty polls that a later poll reported, and the time between polls that they lay in. */
+	uint64_t spin_polls, spin_ns;
 	/* Completions polled without finding the CQ empty: now, and at most. */
 	uint64_t run, longest_run;
 	/* An arm lasts until an event is fetched. */

@@ -195,6 +195,19 @@ static void a_request_that_nobody_waited_for_is_not(void **state)
 	expect("");
 }
 
+static void a_benchmark_that_stops_polling_has_no_stuck_request(void **state)
+{
+	connect_pair();
+	for (int i = 0; i < 3; i++) {
+		SEND(8, SIGNALED);
+		TELL(cq_poll, CQ, 1, 1, .empty_polls = 500);
+		TELL(completion, CQ, .opcode = IBV_WC_RDMA_WRITE, .qp_num = QP_NUM);
+	}
+	SEND(8, SIGNALED);
+	spin_to_the_end();
+	expect("");
+}
+
 static void leave_mrs(void)
 {
 	for (unsigned int id = NEXT_ID; id < NEXT_ID + 100; id++)
@@ -423,6 +436,7 @@ int main(void)
 		TEST(a_stop_that_answers_a_flush_does_not_excuse_it),
 		TEST(a_request_that_was_waited_for_is_stuck),
 		TEST(a_request_that_nobody_waited_for_is_not),
+		TEST(a_benchmark_that_stops_polling_has_no_stuck_request),
 		TEST(a_loss_that_is_told_late_withdraws_stuck_and_leak),
 		TEST(a_spent_budget_claims_nothing_of_the_rest),
 		TEST(a_window_explains_old_objects_and_claims_no_leak),
