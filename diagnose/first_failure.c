@@ -10,10 +10,8 @@ struct onset {
 };
 
 /* By host index. An occurrence need not be judged in the order in which it happened. */
-static struct onset *earliest_errors(const struct report *report, unsigned int hosts)
+static void find_onsets(const struct report *report, struct onset *onsets)
 {
-	struct onset *onsets = g_new0(struct onset, hosts);
-
 	for (unsigned int i = 0; i < report->counts[SEVERITY_ERROR]; i++) {
 		const struct draft *draft = report->findings->pdata[i];
 		GHashTableIter iter;
@@ -28,7 +26,6 @@ static struct onset *earliest_errors(const struct report *report, unsigned int h
 				*old = new;
 		}
 	}
-	return onsets;
 }
 
 /* The earliest of the other hosts' errors that may really have come before `first`, or NULL. */
@@ -45,11 +42,9 @@ static const struct onset *find_rival(const struct onset *onsets, unsigned int h
 	return rival;
 }
 
-void first_failure_judge(struct diagnosis *d)
+static void judge(struct diagnosis *d, const struct onset *onsets, unsigned int hosts)
 {
 	struct report *report = d->report;
-	unsigned int hosts = trace_hosts(d->trace)->len;
-	g_autofree struct onset *onsets = earliest_errors(report, hosts);
 	const struct onset *first = NULL, *rival;
 	g_autofree int64_t *margins = NULL;
 	int64_t margin;
@@ -73,4 +68,14 @@ void first_failure_judge(struct diagnosis *d)
 		say_proc(d, rival->proc),
 		margin == CLOCK_UNBOUNDED ? "are not aligned"
 					  : say(d, "may differ by %s", text_duration(margin).s)));
+}
+
+void first_failure_judge(struct diagnosis *d)
+{
+	unsigned int hosts = trace_hosts(d->trace)->len;
+	struct onset *onsets = g_new0(struct onset, hosts);
+
+	find_onsets(d->report, onsets);
+	judge(d, onsets, hosts);
+	g_free(onsets);
 }

@@ -122,9 +122,9 @@ static int64_t *least_delays(const struct clocks *clocks, const struct host *hos
 			     enum direction way, uint64_t time, bool within_group)
 {
 	unsigned int count = clocks->hosts->len;
-	g_autofree int64_t *sums = g_new(int64_t, count);
-	g_autofree unsigned int *hops = g_new0(unsigned int, count);
-	g_autofree bool *queued = g_new0(bool, count);
+	int64_t *sums = g_new(int64_t, count);
+	unsigned int *hops = g_new0(unsigned int, count);
+	bool *queued = g_new0(bool, count);
 	g_autoptr(GQueue) queue = g_queue_new();
 
 	for (unsigned int i = 0; i < count; i++)
@@ -143,15 +143,22 @@ static int64_t *least_delays(const struct clocks *clocks, const struct host *hos
 			    (within_group && host_at(clocks, to)->reference != host->reference))
 				continue;
 			hops[to] = hops[at] + 1;
-			if (to == host->index || hops[to] >= count || ABS(sum) > 2 * MAX_DIFFERENCE)
-				return NULL;
+			if (to == host->index || hops[to] >= count ||
+			    ABS(sum) > 2 * MAX_DIFFERENCE) {
+				g_free(sums);
+				sums = NULL;
+				goto out;
+			}
 			sums[to] = sum;
 			if (!queued[to])
 				g_queue_push_tail(queue, GUINT_TO_POINTER(to));
 			queued[to] = true;
 		}
 	}
-	return g_steal_pointer(&sums);
+out:
+	g_free(queued);
+	g_free(hops);
+	return sums;
 }
 
 /* By index, whether a chain of links leads there from the host. */
@@ -180,8 +187,8 @@ static bool *reach(const struct clocks *clocks, const struct host *host, enum di
 /* Of struct host: those that the reference bounds from both sides, and itself. */
 static GPtrArray *form_group(const struct clocks *clocks, const struct host *reference)
 {
-	g_autofree bool *effects = reach(clocks, reference, TO_EFFECTS);
-	g_autofree bool *causes = reach(clocks, reference, TO_CAUSES);
+	bool *effects = reach(clocks, reference, TO_EFFECTS);
+	bool *causes = reach(clocks, reference, TO_CAUSES);
 	GPtrArray *group = g_ptr_array_new();
 
 	for (unsigned int i = 0; i < clocks->hosts->len; i++) {
@@ -190,6 +197,8 @@ static GPtrArray *form_group(const struct clocks *clocks, const struct host *ref
 			g_ptr_array_add(group, host_at(clocks, i));
 		}
 	}
+	g_free(causes);
+	g_free(effects);
 	return group;
 }
 
@@ -303,8 +312,8 @@ static char *roll_call(struct roll *roll)
 static void finish_group(struct clocks *clocks, const struct host *reference, uint64_t end,
 			 struct gaps *gaps)
 {
-	g_autofree int64_t *ahead = least_delays(clocks, reference, TO_EFFECTS, end, true);
-	g_autofree int64_t *behind = least_delays(clocks, reference, TO_CAUSES, end, true);
+	int64_t *ahead = least_delays(clocks, reference, TO_EFFECTS, end, true);
+	int64_t *behind = least_delays(clocks, reference, TO_CAUSES, end, true);
 	g_autofree char *names = NULL, *moved = NULL;
 	int64_t most = 0, at_first = 0, at_last = 0;
 	struct roll others = {};
@@ -322,6 +331,8 @@ static void finish_group(struct clocks *clocks, const struct host *reference, ui
 		at_first = MAX(at_first, host->uncertainty);
 		at_last = MAX(at_last, host->final_uncertainty);
 	}
+	g_free(behind);
+	g_free(ahead);
 	moved = most ? g_strdup_printf("were moved by %s%s to fit",
 				       others.count > 1 ? "up to " : "", text_duration(most).s)
 		     : g_strdup("already fit");

@@ -178,7 +178,12 @@ bool session_finish(void *arg, GError **error)
 		while ((result = lttng_data_pending(name)) > 0)
 			g_usleep(2000);
 	died = result >= 0 && consumer_has_died(name);
-	lttng_destroy_session_no_wait(name);
+	/* Only the closing of its folder on the relay shows whether that is still there. */
+	if (!session->streamed)
+		lttng_destroy_session_no_wait(name);
+	else if (lttng_destroy_session(name) < 0 && !died)
+		return FAIL(error,
+			    "the connection to lttng-relayd broke, so the trace there ends early");
 	return died ? FAIL(error, "LTTng's consumer daemon died")
 		    : checked(result, "finish the trace", error);
 }

@@ -120,14 +120,14 @@ def relay(folder):
         argv = ["lttng-relayd", "-o", folder]
         for option, port in zip(("-C", "-D", "-L"), ports):
             argv += [option, f"tcp://127.0.0.1:{port}"]
-    with running(argv, LTTNG_HOME=str(folder.parent)):
+    with running(argv, LTTNG_HOME=str(folder.parent)) as daemon:
         wait = f"until grep -qs '0100007F:{ports[1]:04X} 0*:0000 0A' /proc/net/tcp; do sleep 0.02; done"
         subprocess.run(["sh", "-c", wait], check=True, timeout=30)
-        yield f"net://127.0.0.1:{ports[0]}:{ports[1]}"
+        yield f"net://127.0.0.1:{ports[0]}:{ports[1]}", daemon
 
 
 def test_ranks_stream_everything_to_a_relay(tmp_path):
-    with relay(tmp_path / "relayed") as url:
+    with relay(tmp_path / "relayed") as (url, _):
         results = srun(tmp_path / "local", 2, failing=1, options=["--relay", url])
         assert statuses(results) == [0, 0] and f"sent the events to {url}" in results[0].stderr
         assert not os.listdir(tmp_path / "local")
@@ -140,6 +140,19 @@ def test_ranks_stream_everything_to_a_relay(tmp_path):
     (relayed,) = (tmp_path / "relayed").glob("*/few")
     blind_spots = report(relayed, tmp_path / "few")["coverage"]["blind_spots"]
     assert any("were not recorded" in sentence for sentence in blind_spots)
+
+
+def test_a_relay_that_dies_is_no_silent_loss(tmp_path):
+    with relay(tmp_path / "relayed") as (url, daemon):
+        argv = record_argv(tmp_path / "t", [TRAFFIC, "--pause-before"], ["--relay", url])
+        with running(argv) as program:
+            program.wait_for("paused")
+            daemon.kill()
+            daemon.wait()
+            program.resume()
+            assert program.finish()["sends"] == 1000
+    assert program.returncode == 0 and "lttng-relayd broke" in program.messages
+    assert "lttng-relayd broke" in " ".join(report(tmp_path / "t")["coverage"]["blind_spots"])
 
 
 def test_one_line_when_no_relay_answers(tmp_path):
