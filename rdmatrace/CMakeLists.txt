@@ -46,10 +46,11 @@ add_executable(rdmatrace
   top_screen.c
   top_table.c
 )
-target_compile_definitions(rdmatrace PRIVATE RDMATRACE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rdmatrace PRIVATE
   PkgConfig::NCURSES
   rt_recorder
   rt_views
 )
 install(TARGETS rdmatrace)
+install(FILES completion.bash RENAME rdmatrace
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -54,10 +54,22 @@ void cli_message(const char *format, ...)
 	fprintf(stderr, "rdmatrace: %s\n", line);
 }
 
+/* It ends the process, as GOption's own --help does. */
+static gboolean print_version(const char *option, const char *value, void *data, GError **error)
+{
+	exit(puts(CLI_VERSION) < 0 || fflush(stdout) ? EXIT_TROUBLE : 0);
+}
+
 bool cli_parse(GOptionContext *context, int *argc, char ***argv)
 {
+	static const GOptionEntry common[] = {
+		{"version", 'V', G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, print_version,
+		 "Print the version"},
+		{},
+	};
 	g_autoptr(GError) error = NULL;
 
+	g_option_context_add_main_entries(context, common, NULL);
 	if (!g_option_context_parse(context, argc, argv, &error))
 		cli_message("%s; see `%s --help`", error->message, g_get_prgname());
 	g_option_context_free(context);

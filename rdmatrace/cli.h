@@ -20,6 +20,8 @@ int cmd_stat(int argc, char **argv);
 int cmd_report(int argc, char **argv);
 int cmd_export(int argc, char **argv);
 
+#define CLI_VERSION "rdmatrace " RDMATRACE_VERSION
+
 /* One line on standard error, after "rdmatrace: ". The whole of it is escaped. */
 G_GNUC_PRINTF(1, 2) void cli_message(const char *format, ...);
 
