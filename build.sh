@@ -12,6 +12,7 @@ usage() {
 Usage: ./build.sh                 build build/bin/rdmatrace and build/lib/librdmatrace.so
        ./build.sh demo            trace a real rping and show the result
        ./build.sh test [--full]   run the tests; --full adds the slow ones
+       ./build.sh test-fresh      run demo and test on a clone, in a fresh Debian 12 root
        ./build.sh lint            run clang-format, clang-tidy and shellcheck
        ./build.sh bench           measure what tracing adds to a call
 
@@ -91,7 +92,7 @@ run_demo() {
 # Arguments go to pytest.
 run_tests() {
 	local groups=(build demo guest check test) status=0
-	[[ " $* " != *" --full "* ]] || groups+=(full)
+	[[ " $* " != *" --full "* ]] || groups+=(full root)
 	install_groups "${groups[@]}"
 	build -DRDMATRACE_TESTS=ON
 	cd "$root"
@@ -110,6 +111,10 @@ build)
 	;;
 demo) run_demo "$@" ;;
 test) run_tests "$@" ;;
+test-fresh)
+	install_groups root
+	exec "$root/buildlib/test-fresh"
+	;;
 lint)
 	install_groups build check lint
 	build -DRDMATRACE_TESTS=ON
@@ -121,5 +126,5 @@ bench)
 	exec /usr/bin/python3 "$root/tests/bench/run.py" "$@"
 	;;
 -h | --help) usage ;;
-*) die "unknown action '$action'; choose demo, test, lint or bench, or see --help" ;;
+*) die "unknown action '$action'; choose demo, test, test-fresh, lint or bench, or see --help" ;;
 esac
