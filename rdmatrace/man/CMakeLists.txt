@@ -9,18 +9,18 @@ if(NOT RDMATRACE_PANDOC)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.md)
+set(filter ${CMAKE_CURRENT_SOURCE_DIR}/tables.lua)
 set(pages)
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WLE)
   string(REGEX REPLACE ".*\\." "man" section ${name})
   set(folder ${CMAKE_BINARY_DIR}/share/man/${section})
-  # Without "smart", dashes and quotes stay as a user must type them. Tables within --columns
-  # are left for tbl(1) to fit; the widths that pandoc would give them overflow the page.
-  add_custom_command(OUTPUT ${folder}/${name} DEPENDS ${source} VERBATIM
+  # Without "smart", dashes and quotes stay as a user must type them.
+  add_custom_command(OUTPUT ${folder}/${name} DEPENDS ${source} ${filter} VERBATIM
     COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
     COMMAND ${RDMATRACE_PANDOC} --standalone --from markdown-smart-tex_math_dollars --to man
       --metadata "footer=rdmatrace ${PROJECT_VERSION}" --metadata hyphenate=false
-      --variable adjusting=l --columns 200 --output ${folder}/${name} ${source})
+      --variable adjusting=l --lua-filter ${filter} --output ${folder}/${name} ${source})
   list(APPEND pages ${folder}/${name})
   install(FILES ${folder}/${name} DESTINATION ${CMAKE_INSTALL_MANDIR}/${section})
 endforeach()
