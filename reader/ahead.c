@@ -3,8 +3,9 @@
 
 #include "reader/processes.h"
 
-/* How much is kept: this shared among the hosts, but enough of each source to hold its set-up. */
+/* How much is kept, of all hosts together. It grows until each source has room for its set-up. */
 #define BUDGET ((size_t)64 << 20)
+#define MAX_BUDGET ((size_t)256 << 20)
 #define LEAST_OF_A_SOURCE ((size_t)64 << 10)
 
 /* While it exists, it stands between a source and that source's own next(). */
@@ -151,6 +152,9 @@ void ahead_read(const struct inputs *inputs, const GPtrArray *sources, look_ahea
 	for (unsigned int i = 0; i < by_host->len; i++) {
 		const GPtrArray *own = by_host->pdata[i];
 
-		read_host(own, MAX(BUDGET / by_host->len, own->len * LEAST_OF_A_SOURCE), look, arg);
+		read_host(own,
+			  CLAMP(own->len * LEAST_OF_A_SOURCE, BUDGET / by_host->len,
+				MAX_BUDGET / by_host->len),
+			  look, arg);
 	}
 }
