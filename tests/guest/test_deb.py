@@ -47,7 +47,7 @@ def installed(built):
         note library
         apt install ./rdmatrace_*.deb rdma-core rdmacm-utils ibverbs-providers iproute2
         note tool
-        tar -C / --one-file-system --exclude ./var/lib/apt --exclude ./usr/share/locale -cf root.tar .
+        tar -C / --one-file-system --exclude './dev/*' --exclude ./var/lib/apt -cf root.tar .
         apt install ./rdmatrace-kernel-patches_*.deb
         rdmatrace-build-modules --help
         note all

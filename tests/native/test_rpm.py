@@ -54,6 +54,7 @@ def test_installed_in_a_scratch_root_they_trace(top, tmp_path):
     in_root = "unshare", "--map-root-user", "rpm", "--root", root, "--dbpath", "/database", "--nodeps"
     output(*in_root, "--install", *packages(top))
     assert len(list(root.glob("usr/share/rdmatrace/kernel/*.patch"))) > 1
+    assert (root / "usr/share/man/man1/rdmatrace.1.gz").exists()
     assert_traces(root / "usr", "lib64", tmp_path / "trace")
     output(*in_root, "--erase", *output(*in_root[:-1], "--query", "--all").split())
     assert files_under(root / "usr") == set()
