@@ -15,6 +15,8 @@
 #define ADDRESS "192.0.2.1"
 #define PORT "7500"
 #define TIMEOUT_MS 10000
+/* No message of rsockets' own has this size. */
+#define MESSAGE_SIZE 13
 
 static const uint64_t private_data[] = {SECRET_64, SECRET_64};
 static struct rdma_conn_param param = {private_data, sizeof(private_data), 1, 1, .retry_count = 6};
@@ -194,7 +196,7 @@ static void endpoints(void)
 static void *read_socket(void *listener)
 {
 	int socket = raccept(*(int *)listener, NULL, NULL);
-	char message[sizeof(private_data)];
+	char message[MESSAGE_SIZE];
 
 	CHECK(rrecv(socket, message, sizeof(message), MSG_WAITALL) == sizeof(message));
 	MUST(rclose(socket));
@@ -210,7 +212,7 @@ static void sockets(void)
 	MUST(rlisten(listener, 1));
 	MUST(pthread_create(&thread, NULL, read_socket, &listener));
 	MUST(rconnect(client, address_of(ADDRESS), sizeof(struct sockaddr_in)));
-	CHECK(rsend(client, private_data, sizeof(private_data), 0) == sizeof(private_data));
+	CHECK(rsend(client, private_data, MESSAGE_SIZE, 0) == MESSAGE_SIZE);
 	MUST(pthread_join(thread, NULL));
 	MUST(rclose(client));
 	MUST(rclose(listener));

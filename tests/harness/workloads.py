@@ -72,7 +72,7 @@ QUICK = {
 # These run only with --full.
 SLOW = {
     "rping-ipv6": rping(ADDRESS6),
-    "rping-own-qp": pair(f"rping -s -q -a {ADDRESS} -C 3", f"rping -c -q -a {ADDRESS} -C 3 -V"),
+    "rping-own-qp": rping(ADDRESS, options="-q"),
     "ucmatose": cm_example("ucmatose", "-c 2 -t 32 -m"),
     # The sender waits three seconds after it joins.
     "mckey": pair(_MCKEY, f"{_MCKEY} -s", wait=":"),
@@ -92,7 +92,9 @@ SLOW = {
     "ib_read_lat": perftest("ib_read_lat"),
     "ib_atomic_bw": perftest("ib_atomic_bw", ""),
     "qperf": pair(
-        "qperf", f"qperf {ADDRESS} -cm1 -n {COUNT} -m {SIZE} -t 1 -vvs rc_bw quit", wait_for_port(19765)
+        "qperf",
+        f"qperf {ADDRESS} -cm1 -n {COUNT} -m {SIZE} -t 1 -vvs rc_bw quit",
+        wait_for_port(19765),
     ),
     "fi_pingpong": pair(_FABRIC, f"{_FABRIC} {ADDRESS}", wait_for_port(47592)),
     "fio": pair(f"{_FIO} --rw=read", f"{_FIO} --rw=write --hostname={ADDRESS} --verb=write"),
