@@ -151,7 +151,7 @@ def overflow(box, options, victim, rounds):
 
 @pytest.mark.parametrize("victim", ["rdmatrace", "lttng-consumerd"])
 def test_loss_is_counted_exactly_and_shown_everywhere(box, victim):
-    rounds, options = 30000, ["--buffer", "4M"]
+    rounds, options = 40000, ["--buffer", "4M"]
     box.record(HAZARDS, "in-spells", 0, output="setup")
     if victim == "lttng-consumerd":
         options = ["--lttng-only"]
@@ -171,14 +171,14 @@ def test_loss_is_counted_exactly_and_shown_everywhere(box, victim):
 
 def test_lossless_waits_for_a_stopped_recorder(box):
     options = ["--lossless", "--buffer", "4M"]
-    run = box.start_record(HAZARDS, "in-spells", 30000, options=options).until_paused()
+    run = box.start_record(HAZARDS, "in-spells", 40000, options=options).until_paused()
     (pid,) = box.pids("hazards")
     run.send_signal(signal.SIGSTOP)
     run.resume()
     wait_until(lambda: "nanosleep" in open(f"/proc/{pid}/wchan").read())
     run.send_signal(signal.SIGCONT)
     assert summary(run.until_paused().finish().stderr)[2] == 0
-    assert totals(box.trace)["completions"] == 60000
+    assert totals(box.trace)["completions"] == 80000
 
 
 @pytest.mark.unsanitized

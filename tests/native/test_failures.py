@@ -12,7 +12,8 @@ from harness.trace import PRELOAD, rdmatrace, record_argv, totals
 
 LTTNG = ("lttng-sessiond", "lttng-consumerd", "lttng-runas")
 WAYS = [[], ["--lossless", "--buffer", "4M"], ["--lossless", "--lttng-only"]]
-ROUNDS = 32000
+# More than a buffer of 4 MiB holds.
+ROUNDS = 40000
 PER_SPELL = ROUNDS + ROUNDS // 16
 
 

@@ -64,6 +64,7 @@ def test_an_error_is_explained_by_objects_from_before_the_window(tmp_path, count
     assert len(events.named("mr_alloc")) == 2 and len(snapshots(events)) == 1
 
 
+@pytest.mark.unsanitized
 def test_memory_does_not_grow_with_time(tmp_path):
     def heap_after(count):
         command = [TRAFFIC, "--count", count, "--pause-after"]

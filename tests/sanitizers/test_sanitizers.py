@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""The unit and native tests again, on builds made with each sanitizer."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from harness.paths import BUILD, ROOT
+
+FLAGS = {
+    "asan": "-fsanitize=address,undefined -fno-sanitize-recover=all",
+    "tsan": "-fsanitize=thread",
+}
+# Only a traced process has threads.
+TESTS = {
+    "asan": ["tests/native"],
+    "tsan": [f"tests/native/test_{name}.py" for name in ("exact", "harmless", "late_start")],
+}
+
+
+def run(*command, env=None):
+    result = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-8000:] + result.stderr[-2000:]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", FLAGS)
+def test_clean_under_sanitizer(name, tmp_path):
+    build, reports = BUILD / name, tmp_path / "reports"
+    reports.mkdir()
+    flags = ["-DCMAKE_BUILD_TYPE=None", f"-DCMAKE_C_FLAGS=-O1 -g1 {FLAGS[name]}"]
+    run("cmake", "-S", ROOT, "-B", build, "-GNinja", *flags)
+    run("cmake", "--build", build)
+
+    # A report goes to a file, so that it is seen whichever process makes it.
+    log = f"log_path={reports}/report"
+    env = os.environ | {
+        "RDMATRACE_BUILD": str(build),
+        "ASAN_OPTIONS": f"{log}:verify_asan_link_order=0",
+        "UBSAN_OPTIONS": log,
+        "TSAN_OPTIONS": f"{log}:suppressions={ROOT}/tests/sanitizers/races:die_after_fork=0",
+    }
+    try:
+        run("ctest", "--test-dir", build, "--output-on-failure", env=env)
+        options = ["-q", "-m", "not unsanitized", f"--basetemp={tmp_path}/tests"]
+        run(sys.executable, "-m", "pytest", *TESTS[name], *options, env=env)
+    finally:
+        assert not "".join(report.read_text() for report in reports.iterdir())
