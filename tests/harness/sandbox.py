@@ -112,6 +112,10 @@ class Sandbox:
         yield
         self.shell("lttng destroy")
 
+    def shrink_shm(self, size):
+        """An empty /dev/shm of this size, which also makes LTTng's buffers small."""
+        self.shell(f"mount -t tmpfs -o size={size} shm /dev/shm")
+
     def pretend(self, path, text):
         """Makes a file of /sys read as `text`."""
         self.shell(f"f=$(mktemp -p /run); echo {text} >$f; mount --bind $f {path}")

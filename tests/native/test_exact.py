@@ -155,7 +155,7 @@ def test_loss_is_counted_exactly_and_shown_everywhere(box, victim):
     box.record(HAZARDS, "in-spells", 0, output="setup")
     if victim == "lttng-consumerd":
         options = ["--lttng-only"]
-        box.shell("mount -o remount,size=32m /dev/shm")
+        box.shrink_shm("32m")
     result = overflow(box, options, victim, rounds)
     labels = Labels(box.trace)
     recorded, _, lost = summary(result.stderr)

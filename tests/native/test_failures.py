@@ -19,7 +19,7 @@ PER_SPELL = ROUNDS + ROUNDS // 16
 
 def flushed_first_spell(box, options):
     """A run whose program waits after its first spell, all of which is on disk."""
-    box.shell("mount -o remount,size=32m /dev/shm")
+    box.shrink_shm("32m")
     run = box.start_record(HAZARDS, "in-spells", ROUNDS, options=options).until_paused()
 
     def on_disk():
@@ -28,6 +28,15 @@ def flushed_first_spell(box, options):
 
     wait_until(on_disk)
     return run
+
+
+def tear_last_packet(box, pattern):
+    """As when its writer dies in the middle of one."""
+    stream = max(box.trace.glob(pattern), key=lambda path: path.stat().st_size)
+    with stream.open("r+b") as file:
+        start = file.read(200)
+        file.seek(0, os.SEEK_END)
+        file.write(start)
 
 
 def next_run_cleans_up(box):
@@ -40,6 +49,8 @@ def next_run_cleans_up(box):
 @pytest.mark.parametrize("options", WAYS, ids=str)
 def test_recorder_killed(box, options):
     run = flushed_first_spell(box, options)
+    run.send_signal(signal.SIGSTOP)
+    tear_last_packet(box, "lane/stream_*")
     run.kill()
     result = run.resume().until_paused().finish(-signal.SIGKILL)
     assert result.stdout == f"{2 * PER_SPELL}\n" and "the recorder was killed" in result.stderr
@@ -82,6 +93,8 @@ def assert_accounted_for(box, result):
 def test_daemon_killed(box, options, victims):
     run = flushed_first_spell(box, options)
     box.signal(signal.SIGKILL, *victims)
+    if "lttng-consumerd" in victims:
+        tear_last_packet(box, "lttng/**/rdmatrace_[0-9]*")
     result = run.resume().until_paused().finish()
     assert_accounted_for(box, result)
     assert "LTTng" in result.stderr
@@ -177,7 +190,7 @@ def test_limit_on_the_recorders_own_file_size(box, size):
 
 @pytest.mark.parametrize("cpus", [2, 256])
 def test_container_sized_dev_shm(box, cpus):
-    box.shell("mount -o remount,size=64m /dev/shm")
+    box.shrink_shm("64m")
     box.pretend("/sys/devices/system/cpu/possible", f"0-{max(cpus, os.cpu_count()) - 1}")
     run = box.start_record(HAZARDS, "in-spells", 16, options=["--lttng-only"]).until_paused()
     room = os.statvfs(box.outside("/dev/shm"))
@@ -188,7 +201,7 @@ def test_container_sized_dev_shm(box, cpus):
 
 
 def test_dev_shm_with_no_room_for_lttng(box):
-    box.shell("mount -o remount,size=512k /dev/shm")
+    box.shrink_shm("512k")
     assert "/dev/shm has no room" in box.record(HAZARDS, "once", 1).stderr
     assert Labels(box.trace).registrations == [1]
 

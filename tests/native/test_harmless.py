@@ -106,7 +106,7 @@ def test_cleared_environment(box):
 
 @pytest.mark.parametrize("way", ["close", "closefrom", "close-range", "dup2"])
 def test_closing_or_replacing_every_descriptor(box, way):
-    box.shell("mount -o remount,size=64m /dev/shm")
+    box.shrink_shm("64m")
     box.record(*limited("nofile=1024:", HAZARDS, way), options=["--lossless"])
     assert totals(box.trace / "lttng")["mr_registered"] == 30004
 
@@ -118,7 +118,7 @@ def test_cancellation_inside_a_blocking_call(traced):
 
 
 def test_no_verb_becomes_a_cancellation_point(box):
-    box.shell("mount -o remount,size=16m /dev/shm")
+    box.shrink_shm("16m")
     box.record(HAZARDS, "cancel-pending", 20000, options=["--lossless"])
     assert totals(box.trace)["mr_registered"] == 20001
 
