@@ -52,6 +52,8 @@ bool daemon_do(daemon_job *job, void *arg, const char *progress, GError **error)
 
 		/* Or a job on a stalled daemon would hold its dead parent's locks for ever. */
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		/* liblttng-ctl prints errors of its own, even in looking for a daemon. */
+		dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
 		done = job(arg, &failure);
 		if (failure)
 			(void)!write(report[1], failure->message, strlen(failure->message));

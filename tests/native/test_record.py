@@ -26,7 +26,8 @@ def test_records_and_leaves_nothing_but_a_private_trace(anyones_box):
     box = anyones_box
     box.trace = box.folder / "a trace"
     command = record_argv(box.trace, [HAZARDS, "once", 7])
-    result = box.run("sh", "-c", f"umask 0; exec {shlex.join(command)}")
+    too_long_for_a_socket = {"HOME": "/" + "x" * 120}
+    result = box.run("sh", "-c", f"umask 0; exec {shlex.join(command)}", env=too_long_for_a_socket)
     labels = Labels(box.trace)
     assert labels.writes == labels.registrations == [7]
     assert not result.stdout

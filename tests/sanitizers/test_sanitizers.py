@@ -47,4 +47,6 @@ def test_clean_under_sanitizer(name, tmp_path):
         options = ["-q", "-m", "not unsanitized", f"--basetemp={tmp_path}/tests"]
         run(sys.executable, "-m", "pytest", *TESTS[name], *options, env=env)
     finally:
-        assert not "".join(report.read_text() for report in reports.iterdir())
+        lines = [line for report in reports.iterdir() for line in report.read_text().splitlines()]
+        # In a forked child, LeakSanitizer remarks on the threads that only the parent has.
+        assert not "\n".join(line for line in lines if "was not suspended" not in line)
