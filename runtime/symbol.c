@@ -12,6 +12,8 @@
 #include <errno.h>
 #include <link.h>
 
+#include "runtime/runtime.h"
+
 #define VERSION_HIDDEN 0x8000
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names. */
@@ -160,6 +162,18 @@ struct search {
 	const char *object;
 };
 
+/* Under our lock, so that no fork comes meanwhile: glibc would leave its own locked in the child. */
+static int for_each_loaded(int (*visit)(struct dl_phdr_info *info, size_t size, void *arg),
+			   void *arg)
+{
+	int result;
+
+	runtime_lock();
+	result = dl_iterate_phdr(visit, arg);
+	runtime_unlock();
+	return result;
+}
+
 static const Elf64_Dyn *dynamic_of(const struct dl_phdr_info *info)
 {
 	for (int i = 0; i < info->dlpi_phnum; i++)
@@ -198,7 +212,7 @@ static void *exchange_dlerror(void *state)
 {
 	void **variable = NULL;
 
-	dl_iterate_phdr(search_dlerror, &variable);
+	for_each_loaded(search_dlerror, &variable);
 	return variable ? __atomic_exchange_n(variable, state, __ATOMIC_RELAXED) : NULL;
 }
 
@@ -242,7 +256,7 @@ void *symbol_find(struct symbol *symbol)
 	if (likely(real))
 		return real;
 	saved_errno = errno;
-	if (dl_iterate_phdr(search_loaded, &search)) {
+	if (for_each_loaded(search_loaded, &search)) {
 		pin(search.object);
 		WRITE_ONCE(symbol->real, search.found);
 	}

@@ -67,6 +67,7 @@ def test_fork_handler_that_takes_a_lock_held_over_rdma_calls(traced):
     assert labels.writes == [2] * 10 and labels.registrations.count(1) == int(out)
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("delay_us", [0, 1000, 5000])
 def test_fork_while_another_thread_makes_the_first_call(box, delay_us):
     box.record(HAZARDS, "fork-during-first-call", delay_us)
