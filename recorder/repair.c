@@ -75,6 +75,25 @@ static void repair_metadata(const struct repair *repair, const char *path, int f
 		rename(path, aside);
 }
 
+/*
+ * Now and then LTTng gives a packet a running total lower than the one before it, which babeltrace2
+ * shows as a loss of nearly 2^64. Gives the true total.
+ */
+static uint64_t level_discarded(int fd, off_t whole)
+{
+	struct ctf_packet packet;
+	uint64_t total = 0;
+
+	for (off_t at = 0; at < whole && pread(fd, &packet, sizeof(packet), at) == sizeof(packet);
+	     at += packet.packet_bits / 8) {
+		if (packet.discarded < total)
+			(void)!pwrite(fd, &total, sizeof(total),
+				      at + offsetof(struct ctf_packet, discarded));
+		total = MAX(total, packet.discarded);
+	}
+	return total;
+}
+
 static void repair_file(const char *path, const struct stat *status, void *arg)
 {
 	struct repair *repair = arg;
@@ -94,7 +113,7 @@ static void repair_file(const char *path, const struct stat *status, void *arg)
 		repair_metadata(repair, path, fd);
 	} else if (!strstr(strrchr(path, '/'), "metadata")) {
 		extent = ctf_measure_stream(fd);
-		repair->discarded += extent.discarded;
+		repair->discarded += level_discarded(fd, extent.whole);
 		if (extent.whole < extent.size)
 			(void)!ftruncate(fd, extent.whole);
 	}
