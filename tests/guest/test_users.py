@@ -5,13 +5,14 @@ import pytest
 
 from harness.labels import Labels, summary
 from harness.sandbox import HAZARDS
-from harness.trace import PRELOAD, totals
+from harness.trace import PRELOAD, STANDIN, totals
 
 
 @pytest.mark.parametrize("after_first_call, labels", [(1, [1, 3, 2]), (0, [3, 2])])
 def test_dropping_privileges(guest, tmp_path, after_first_call, labels):
     command = f"rdmatrace record -o trace -- {HAZARDS} drop-privileges {after_first_call}"
-    result = guest.run(command, cwd=tmp_path)
+    # Soft-RoCE posts by write(), which the kernel refuses once a process's credentials change.
+    result = guest.run(f"LD_LIBRARY_PATH={STANDIN} {command}", cwd=tmp_path)
     found = Labels(tmp_path / "trace")
     assert found.writes == found.registrations == labels
     assert summary(result.stderr) == (found.events, 2, 0)
