@@ -100,7 +100,7 @@ def test_two_guests_stream_a_fault_to_one_relay(share, tmp_path):
     assert early_receives("--no-align", *traces) == (24, 12)
     steps = [
         (line.command.split("/")[0], "REQUEST" if "CONNECT_REQUEST" in line.text else line.kind)
-        for line in show("-e", "cm_send_re[qp],cm_event_handler", *traces)
+        for line in show("-e", "cm_send_req,cm_send_rep,cm_event_handler", *traces)
         if line.kind != "cm_event_handler" or "CONNECT_REQUEST" in line.text or "ESTABL" in line.text
     ]
     assert steps[-5:-2] == [("guest2", "cm_send_req"), ("guest1", "REQUEST"), ("guest1", "cm_send_rep")]
