@@ -28,7 +28,8 @@ def early_receives(*arguments):
     """Between two processes: how many messages were received, and how many before their post."""
     in_flight, received, early = defaultdict(int), 0, 0
     lines = show("-e", "post_send,completion", *arguments)
-    ends = {(line.command, line.pid) for line in lines}
+    # A client that was refused has only flushes.
+    ends = {(line.command, line.pid) for line in lines if line.kind == "post_send"}
     for line in lines:
         end = line.command, line.pid
         if line.kind == "post_send" and "opcode=SEND " in line.text:
