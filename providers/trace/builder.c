@@ -23,15 +23,15 @@ struct trailing_slots {
 			 uint8_t type, uint8_t level);
 };
 
+/* The most used come first, to share a cache line. */
+/* clang-format off */
 #define SLOTS(DO) \
-	DO(wr_start) \
-	DO(wr_rdma_write) \
-	DO(wr_set_sge) DO(wr_complete) DO(wr_send) DO(wr_rdma_read) DO(wr_rdma_write_imm) \
-		DO(wr_send_imm) DO(wr_set_sge_list) DO(wr_set_inline_data) \
-			DO(wr_set_inline_data_list) DO(wr_set_ud_addr) DO(wr_set_xrc_srqn) \
-				DO(wr_send_inv) DO(wr_send_tso) DO(wr_atomic_cmp_swp) \
-					DO(wr_atomic_fetch_add) DO(wr_bind_mw) DO(wr_local_inv) \
-						DO(wr_abort)
+	DO(wr_start) DO(wr_rdma_write) DO(wr_set_sge) DO(wr_complete) DO(wr_send) DO(wr_rdma_read) \
+	DO(wr_rdma_write_imm) DO(wr_send_imm) DO(wr_set_sge_list) DO(wr_set_inline_data) \
+	DO(wr_set_inline_data_list) DO(wr_set_ud_addr) DO(wr_set_xrc_srqn) DO(wr_send_inv) \
+	DO(wr_send_tso) DO(wr_atomic_cmp_swp) DO(wr_atomic_fetch_add) DO(wr_bind_mw) \
+	DO(wr_local_inv) DO(wr_abort)
+/* clang-format on */
 #define DECLARE(slot) __typeof__(((struct ibv_qp_ex *)0)->slot) slot;
 
 /* Followed by room for the QP's largest list of SGEs. */
