@@ -84,7 +84,8 @@ SLOW = {
     "rc_pingpong-extended": pingpong("rc", "-N"),
     "uc_pingpong": pingpong("uc"),
     "ud_pingpong": pingpong("ud"),
-    "srq_pingpong": pingpong("srq", "-q 4"),
+    # With more QPs it may send more than it was told to.
+    "srq_pingpong": pingpong("srq", "-q 1"),
     "ib_send_bw": perftest("ib_send_bw"),
     "ib_send_bw-cm": perftest("ib_send_bw", f"-s {SIZE} -R"),
     "ib_send_bw-events": perftest("ib_send_bw", f"-s {SIZE} -e"),
