@@ -28,8 +28,7 @@ static void tell(struct diagnosis *d, struct proc *proc, const char *call, uint6
 		       ? "Use an address on an interface that has an RDMA device (`rdma link`), or "
 			 "add a device to this one. A loopback address has none."
 		       : "Check that the peer is up, and that `ip route get` leads to it through "
-			 "an "
-			 "RDMA interface.");
+			 "an RDMA interface.");
 	g_ptr_array_add(d->unresolved, draft);
 }
 

@@ -14,8 +14,7 @@ static const char *meaning(int status)
 		       "handle";
 	case IBV_WC_MW_BIND_ERR:
 		return "the window cannot be bound: the MR needs IBV_ACCESS_MW_BIND, the same PD, "
-		       "and "
-		       "must cover the range";
+		       "and must cover the range";
 	case IBV_WC_BAD_RESP_ERR:
 		return "the peer's response made no sense; the path MTUs or PSNs may differ";
 	case IBV_WC_REM_INV_REQ_ERR:

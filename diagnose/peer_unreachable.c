@@ -163,8 +163,7 @@ static void tell_candidates(struct diagnosis *d, struct draft *draft,
 		 qp->sq.succeeded || qp->received
 			 ? "the peer destroyed its QP, exited or failed; the link went down"
 			 : "a wrong dest_qp_num, GID or PSN; the peer's QP was destroyed, or not "
-			   "yet in "
-			   "RTR; a GID that cannot reach the peer");
+			   "yet in RTR; a GID that cannot reach the peer");
 	tell_neighbours(d, draft, qp);
 	advice(draft, "Record the peer too, and give both traces to `rdmatrace report`.");
 }

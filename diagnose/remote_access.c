@@ -93,9 +93,8 @@ static void tell_candidates(struct diagnosis *d, struct incident *incident,
 	}
 	evidence(draft,
 		 "The peer's MRs are not in the trace. Candidates: the range leaves the MR; the "
-		 "rkey "
-		 "is wrong, or was deregistered; the MR or the peer's QP lacks %s; the MR is in "
-		 "another PD.",
+		 "rkey is wrong, or was deregistered; the MR or the peer's QP lacks %s; the MR is "
+		 "in another PD.",
 		 request && right_needed(request)
 			 ? say_flags(d, "IBV_ACCESS_", NAMES_access, right_needed(request))
 			 : "the right");

@@ -28,8 +28,7 @@ static int export(struct filter *filter, const char *path)
 		return EXIT_TROUBLE;
 	if (size > UNWIELDY)
 		cli_message("%s is %s, which may be too much for Perfetto's viewer; --since and "
-			    "--until "
-			    "choose a part",
+			    "--until choose a part",
 			    path, text_size(size).s);
 	return 0;
 }

@@ -339,8 +339,7 @@ static void finish_group(struct clocks *clocks, const struct host *reference, ui
 	names = roll_call(&others);
 	gaps_add(gaps,
 		 "Times on %s %s the clock of %s, going by their traffic. They may be off by %s, "
-		 "and "
-		 "by %s at the trace's end if clocks drift by %d ppm.",
+		 "and by %s at the trace's end if clocks drift by %d ppm.",
 		 names, moved, reference->name, text_duration(at_first).s, text_duration(at_last).s,
 		 CLOCK_DRIFT_PPM);
 }

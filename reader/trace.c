@@ -263,8 +263,7 @@ static const struct event *finish(struct trace *trace)
 	if (trace->kernel_lost)
 		gaps_add(&trace->gaps,
 			 "The kernel's buffers had no room for %s of its events, which takes "
-			 "nothing "
-			 "from the programs' own.",
+			 "nothing from the programs' own.",
 			 text_count(trace->kernel_lost).s);
 	clocks_finish(trace->clocks, trace->event.time, &trace->gaps);
 	if (trace->unknown)

@@ -129,8 +129,7 @@ static unsigned int enable_systems(struct kernel *kernel, bool is_late)
 		if (*state != '1' && is_late)
 			note(kernel->recorder, NOTE_KERNEL_LATE,
 			     "a module with RDMA events (%s) was loaded during the recording, so "
-			     "its "
-			     "first events may be missing; load it beforehand",
+			     "its first events may be missing; load it beforehand",
 			     systems[i]);
 	}
 	return count;
