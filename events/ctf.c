@@ -137,6 +137,7 @@ struct ctf_extent ctf_measure_stream(int fd)
 		    bytes > (uint64_t)(extent.size - extent.whole))
 			break;
 		extent.skips_packets |= extent.whole && packet.sequence != sequence + 1;
+		extent.has_events |= packet.content_bits / 8 > sizeof(packet) + LTTNG_PACKET_EXTRA;
 		sequence = packet.sequence;
 		extent.whole += (off_t)bytes;
 		extent.discarded = packet.discarded;

@@ -76,12 +76,16 @@ void ctf_write_events(FILE *out);
 /* Only `lost`, for a trace that declares its other events itself. */
 void ctf_write_lost_event(FILE *out);
 
+/* What LTTng's packet header has beyond struct ctf_packet: the CPU's number. */
+#define LTTNG_PACKET_EXTRA 4
+
 struct ctf_extent {
 	/* Where the whole packets end, and where the file does. */
 	off_t whole;
 	off_t size;
 	uint64_t discarded;
 	bool skips_packets;
+	bool has_events;
 };
 
 /* Walks the packet headers of a stream, ours or LTTng's. */

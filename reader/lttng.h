@@ -10,8 +10,6 @@
 
 #include "events/ctf.h"
 
-/* What LTTng's packet header has beyond struct ctf_packet: the CPU's number. */
-#define LTTNG_PACKET_EXTRA 4
 #define LTTNG_MAX_EVENT_HEADER 14
 
 /* Our id for each of LTTng's. */

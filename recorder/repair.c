@@ -14,6 +14,8 @@ struct repair {
 	uint64_t clock_offset;
 	bool ended_well;
 	uint64_t discarded;
+	/* A stream of the folder being walked has events or losses. */
+	bool is_in_use;
 };
 
 /* Gives the text, and the place in the file of each of its characters. */
@@ -94,14 +96,28 @@ static uint64_t level_discarded(int fd, off_t whole)
 	return total;
 }
 
+/* Root's daemon makes a folder for every user that runs an LTTng program, whoever is recorded. */
+static void repair_folder(struct repair *repair, const char *path)
+{
+	if (!g_str_has_suffix(path, "-bit")) {
+		rmdir(path);
+	} else {
+		if (!repair->is_in_use)
+			tree_remove(path);
+		repair->is_in_use = false;
+	}
+	chmod(path, S_IRWXU);
+}
+
 static void repair_file(const char *path, const struct stat *status, void *arg)
 {
 	struct repair *repair = arg;
 	struct ctf_extent extent;
+	uint64_t discarded;
 	int fd;
 
-	if (S_ISDIR(status->st_mode) && rmdir(path))
-		chmod(path, S_IRWXU);
+	if (S_ISDIR(status->st_mode))
+		repair_folder(repair, path);
 	/* The indexes only save a viewer some seeking, and would disagree with a stream that is cut. */
 	if (!S_ISREG(status->st_mode) || (g_str_has_suffix(path, ".idx") && !unlink(path)))
 		return;
@@ -113,7 +129,9 @@ static void repair_file(const char *path, const struct stat *status, void *arg)
 		repair_metadata(repair, path, fd);
 	} else if (!strstr(strrchr(path, '/'), "metadata")) {
 		extent = ctf_measure_stream(fd);
-		repair->discarded += level_discarded(fd, extent.whole);
+		discarded = level_discarded(fd, extent.whole);
+		repair->discarded += discarded;
+		repair->is_in_use |= extent.has_events || discarded;
 		if (extent.whole < extent.size)
 			(void)!ftruncate(fd, extent.whole);
 	}

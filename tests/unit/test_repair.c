@@ -30,10 +30,40 @@ static void totals_never_fall_and_a_torn_packet_is_cut_off(void **state)
 	tree_remove(dir);
 }
 
+static char *write_user(const char *dir, const char *uid, size_t event_bytes)
+{
+	char *folder = g_build_filename(dir, "ust/uid", uid, "64-bit", NULL);
+	g_autofree char *path = g_build_filename(folder, "stream", NULL);
+	struct ctf_packet packet[2] = {{
+		CTF_MAGIC,
+		.content_bits = 8 * (sizeof(*packet) + LTTNG_PACKET_EXTRA + event_bytes),
+		.packet_bits = 8 * sizeof(packet),
+	}};
+
+	assert_int_equal(g_mkdir_with_parents(folder, 0700), 0);
+	assert_true(g_file_set_contents(path, (char *)packet, sizeof(packet), NULL));
+	return folder;
+}
+
+static void a_user_with_no_events_leaves_no_folder(void **state)
+{
+	g_autofree char *dir = g_dir_make_tmp(NULL, NULL);
+	g_autofree char *before = write_user(dir, "0", 0), *ours = write_user(dir, "1", 20);
+	g_autofree char *after = write_user(dir, "2", 0);
+
+	session_repair(dir, 0, true);
+	assert_true(g_file_test(ours, G_FILE_TEST_IS_DIR));
+	assert_false(g_file_test(before, G_FILE_TEST_EXISTS) ||
+		     g_file_test(after, G_FILE_TEST_EXISTS));
+	tree_remove(dir);
+}
+
 int main(void)
 {
-	const struct CMUnitTest test =
-		cmocka_unit_test(totals_never_fall_and_a_torn_packet_is_cut_off);
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(totals_never_fall_and_a_torn_packet_is_cut_off),
+		cmocka_unit_test(a_user_with_no_events_leaves_no_folder),
+	};
 
-	return cmocka_run_group_tests(((struct CMUnitTest[]){test}), NULL, NULL);
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }
