@@ -3,6 +3,7 @@
 
 import json
 import shlex
+import tempfile
 
 import pytest
 
@@ -55,10 +56,16 @@ def installed(built):
         apt purge {OURS}
         note purged
         ldconfig -p >cache.files""")
-    (built / "root").mkdir()
-    output("tar", "-C", built / "root", "--no-same-owner", "-xpf", built / "root.tar")
-    (built / "root.tar").unlink()
     return lambda name: set((built / name).read_text().splitlines())
+
+
+@pytest.fixture
+def root(built, installed):
+    """That copy, outside the guest's share, which is uncached and too slow to run programs from."""
+    with tempfile.TemporaryDirectory() as folder:
+        output("tar", "-C", folder, "--no-same-owner", "-xpf", built / "root.tar")
+        (built / "root.tar").unlink()
+        yield folder
 
 
 def test_lintian_has_nothing_to_say(built):
@@ -87,12 +94,13 @@ def test_the_files_trace_from_anywhere(built, tmp_path):
     assert_traces(tmp_path / "usr", LIBDIR, tmp_path / "trace")
 
 
-def test_an_unprivileged_user_traces_rping(built, installed, guest, tmp_path):
+def test_an_unprivileged_user_traces_rping(root, installed, guest, tmp_path):
     assert not {"gcc", "make", "cmake", "libc6-dev"} & installed("tool.packages")
     ping = f"bash -c {shlex.quote(rping(guest.address))}"
     as_nobody = f"""cd /tmp
         test $(id -u) = 65534
         rdmatrace record -o recorded -- {ping}
+        test -d recorded/lttng
         rdmatrace report --json recorded >report.json
         lttng-sessiond --daemonize --no-kernel
         lttng create --output by-hand
@@ -100,14 +108,14 @@ def test_an_unprivileged_user_traces_rping(built, installed, guest, tmp_path):
         lttng start
         LD_PRELOAD=librdmatrace.so {ping}
         lttng destroy"""
-    as_root = f"""cd {built}/root
+    as_root = f"""cd {root}
         for folder in dev sys; do mount --rbind /$folder $folder; done
         mount -t proc proc proc
         for folder in tmp run dev/shm; do mount -t tmpfs tmpfs $folder; done
         chroot --userspec nobody:nogroup . env -i HOME=/tmp PATH=/usr/bin \\
-            bash -ec {shlex.quote(as_nobody)}
+            bash -exc {shlex.quote(as_nobody)}
         cp -r tmp/{{recorded,by-hand,report.json}} {tmp_path}"""
-    guest.run(f"unshare --mount --pid --fork bash -ec {shlex.quote(as_root)}", timeout=300)
+    guest.run(f"unshare --mount --pid --fork bash -ec {shlex.quote(as_root)}", timeout=100)
 
     for name in "recorded", "by-hand":
         events = babeltrace(tmp_path / name)
