@@ -61,6 +61,7 @@ def test_user_has_rdma_the_checkout_and_scratch_space(guest, user):
         id -un
         {RUN_GUEST} --help >/dev/null
         touch /tmp/{user} /dev/shm/{user} ~/file
+        rm /tmp/{user} /dev/shm/{user}
         {rping(guest.address)}
         {rping(guest.address6)}"""
     assert guest.run(script, cwd="/", user=user).stdout == f"{user}\n"
