@@ -8,7 +8,7 @@ import pytest
 
 from harness.guest import Guest, GuestError, ScriptFailed, ScriptTimedOut, two_guests
 from harness.paths import RUN_GUEST
-from harness.scripts import WAIT_FOR_LISTENER, rping
+from harness.scripts import RPING, WAIT_FOR_LISTENER, rping
 
 
 def run_guest(*args, **keywords):
@@ -99,8 +99,8 @@ def test_crashed_guest_is_reported_and_replaced(share):
 @pytest.mark.full
 def test_two_guests_reach_each_other(share):
     with two_guests(share, clock_offset=86400) as (first, second):
-        first.run(f"rping -s -a {first.address} -C 3 &\n{WAIT_FOR_LISTENER}")
-        second.run(f"rping -c -a {first.address} -C 3 -V")
+        first.run(f"{RPING} -s -a {first.address} -C 3 &\n{WAIT_FOR_LISTENER}")
+        second.run(f"{RPING} -c -a {first.address} -C 3 -V")
         (name1, now1), (name2, now2) = (
             guest.run("hostname; date +%s").stdout.split() for guest in (first, second)
         )

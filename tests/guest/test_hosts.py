@@ -6,7 +6,7 @@ import pytest
 from harness.findings import PLAY, read_facts, report, serious, words
 from harness.guest import two_guests
 from harness.hosts import early_receives, move_to_host
-from harness.scripts import WAIT_FOR_LISTENER
+from harness.scripts import RPING, WAIT_FOR_LISTENER
 from harness.trace import rdmatrace
 from harness.views import export, show, stat
 from harness.workloads import ADDRESS, COUNT, MPI_PROGRAM, MPIRUN, pair, wait_for_port
@@ -14,7 +14,7 @@ from harness.workloads import ADDRESS, COUNT, MPI_PROGRAM, MPIRUN, pair, wait_fo
 SECOND = 10**9
 PINGPONG = f"ibv_rc_pingpong -d rxe0 -g 1 -n {COUNT} -s 200"
 PROGRAMS = {
-    "cm": (f"rping -s -a {ADDRESS} -C 6", f"rping -c -a {ADDRESS} -C 6", WAIT_FOR_LISTENER),
+    "cm": (f"{RPING} -s -a {ADDRESS} -C 6", f"{RPING} -c -a {ADDRESS} -C 6", WAIT_FOR_LISTENER),
     "no-cm": (PINGPONG, f"{PINGPONG} {ADDRESS}", wait_for_port(18515)),
 }
 
@@ -76,8 +76,8 @@ def test_two_guests_stream_a_fault_to_one_relay(share, tmp_path):
         server = first.start(f"{record('fault')} {fault} server >server.json", tmp_path)
         second.run(f"{record('fault')} {fault} client >client.json", tmp_path)
         server()
-        server = first.start(f"{record('ping')} rping -s -a {ADDRESS} -C 6", tmp_path)
-        second.run(f"{record('ping')} sh -c 'until rping -c -a {ADDRESS} -C 6; do sleep 1; done'", tmp_path)
+        server = first.start(f"{record('ping')} {RPING} -s -a {ADDRESS} -C 6", tmp_path)
+        second.run(f"{record('ping')} sh -c 'until {RPING} -c -a {ADDRESS} -C 6; do sleep 1; done'", tmp_path)
         server()
         first.run("cp -r /tmp/relayed .", tmp_path)
 
