@@ -28,7 +28,8 @@ class Labels:
             (kind, (proc, thread), int(label, 0))
             for kind, thread, proc, label in _LABELLED.findall(result.stdout)
         ]
-        self.counts = Counter(re.findall(r" rdma_\w+:(\w+): ", result.stdout))
+        self.counts = Counter(kind for kind, _, _ in self.calls)
+        self.kinds = Counter(re.findall(r" rdma_\w+:(\w+): ", result.stdout))
 
     def of(self, kind):
         return [label for its_kind, _, label in self.calls if its_kind == kind]

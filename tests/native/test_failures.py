@@ -79,8 +79,8 @@ def was_read_whole(result):
 def assert_accounted_for(box, result):
     """Two spells were made. What is not in the trace is counted."""
     labels, (recorded, _, lost) = Labels(box.trace), summary(result.stderr)
-    missing = sum(2 * ROUNDS - labels.counts[kind] for kind in ("post_send", "cq_poll", "completion"))
-    missing += sum(2 * ROUNDS // 16 - labels.counts[kind] for kind in ("mr_alloc", "mr_dereg"))
+    missing = sum(2 * ROUNDS - labels.kinds[kind] for kind in ("post_send", "cq_poll", "completion"))
+    missing += sum(2 * ROUNDS // 16 - labels.kinds[kind] for kind in ("mr_alloc", "mr_dereg"))
     assert result.stdout == f"{2 * PER_SPELL}\n"
     if was_read_whole(result):
         assert lost == totals(box.trace)["lost_events"] and recorded == labels.events
