@@ -8,7 +8,7 @@ import tempfile
 import pytest
 
 from harness.paths import ROOT
-from harness.scripts import rping
+from harness.scripts import RPING, rping
 from harness.shipping import VERSION, assert_traces, output
 from harness.trace import babeltrace
 
@@ -96,7 +96,7 @@ def test_the_files_trace_from_anywhere(built, tmp_path):
 
 def test_an_unprivileged_user_traces_rping(root, installed, guest, tmp_path):
     assert not {"gcc", "make", "cmake", "libc6-dev"} & installed("tool.packages")
-    ping = f"bash -c {shlex.quote(rping(guest.address))}"
+    ping = f"bash -c {shlex.quote(rping(guest.address).replace(str(RPING), '/tmp/rping'))}"
     as_nobody = f"""cd /tmp
         test $(id -u) = 65534
         rdmatrace record -o recorded -- {ping}
@@ -112,6 +112,7 @@ def test_an_unprivileged_user_traces_rping(root, installed, guest, tmp_path):
         for folder in dev sys; do mount --rbind /$folder $folder; done
         mount -t proc proc proc
         for folder in tmp run dev/shm; do mount -t tmpfs tmpfs $folder; done
+        install {RPING} tmp
         chroot --userspec nobody:nogroup . env -i HOME=/tmp PATH=/usr/bin \\
             bash -exc {shlex.quote(as_nobody)}
         cp -r tmp/{{recorded,by-hand,report.json}} {tmp_path}"""

@@ -12,7 +12,7 @@ from harness.paths import BUILD, ROOT
 
 def steady(text):
     """Without what differs from run to run: pids, addresses, keys, ids and times."""
-    return re.sub(r"0x[0-9a-f]+|(?<=pid )\d+|(?<=QP )\d+|\d+\.\d+", "N", " ".join(text.split()))
+    return re.sub(r"0x[0-9a-f]+|(?<=pid )\d+|(?<=QP )\d+|(?<=MR )\d+|\d+\.\d+", "N", " ".join(text.split()))
 
 
 @pytest.mark.full

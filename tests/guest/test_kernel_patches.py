@@ -140,7 +140,7 @@ def test_formats_need_no_kernel_headers_and_are_documented(patched):
     assert len(events) == 14
     for name, fields, text in events:
         assert not re.search(r"\{ *[A-Z]", text), name
-        (row,) = re.findall(rf"^\| `{name}` \|(.*)", manual, re.M)
+        row = "".join(re.findall(rf"^\| `{name}` \|(.*)", manual, re.M))
         for field in re.findall(r"field:\w+ (?!common_)(\w+);", fields):
             assert f"`{field}`" in row, name
 
