@@ -96,7 +96,9 @@ def test_babeltrace_shows_rping_as_the_kernel_cannot(recorded):
     steps = ["ADDR_RESOLVED", "ROUTE_RESOLVED", "ESTABLISHED"]
     for kind in "cm_event_handler", "cm_event_done":
         assert client.named(kind, dstaddr="192.0.2.1:7174").values("event")[:3] == steps
-    assert set(events.named("cq_poll").rows("requested rc")) == {(1, 0), (1, 1)}
+    # Whether the poll after an arm is empty, and so has an event, depends on timing.
+    polls = [poll for poll in events.named("cq_poll").rows("requested rc") if poll != (1, 0)]
+    assert polls == [(1, 1)] * len(events.named("completion")) and len(polls) >= 30
     registered = events.named("mr_alloc", rc=0).rows("proc mr_id")
     assert len(registered) == 7
     assert sorted(events.named("mr_dereg", rc=0).rows("proc id")) == sorted(registered)

@@ -96,7 +96,9 @@ def test_each_thread_is_in_order_at_full_speed(box, source, warp):
     if source != "counter":
         box.pretend(CLOCKSOURCE, source)
     env = {"LD_PRELOAD": BUILD / "tests/lib/libwarp.so", "WARP": warp}
-    result = box.record(HAZARDS, "weave", steps, env=env)
+    # LTTng has a stream for each CPU, and nothing orders two of its events that share a tick.
+    pin = ["taskset", "-c", min(os.sched_getaffinity(0))] if warp == "coarse" else []
+    result = box.record(*pin, HAZARDS, "weave", steps, env=env)
     labels = Labels(box.trace)
     assert summary(result.stderr) == (labels.events, 1, 0)
     assert [len({label for label, _ in calls}) for calls in labels.by_thread()] == [steps] * 3
