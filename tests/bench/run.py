@@ -245,7 +245,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(TARGETS)} (all)")
     parser.add_argument("--rounds", type=int, default=2, help="runs of each way (2)")
-    parser.add_argument("--bursts", type=int, default=3, help="bursts in each run (3)")
+    parser.add_argument("--bursts", type=int, default=5, help="bursts in each run (5)")
     parser.add_argument("--skip", action="append", default=[], choices=list(WAYS)[1:])
     parser.add_argument("--check", action="store_true", help="exit with 1 if a target is missed")
     options = parser.parse_args()
