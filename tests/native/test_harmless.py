@@ -62,6 +62,8 @@ def test_fork_without_exec(box, traced):
     assert posts.values("pid") == posts.values("thread") == expected
 
 
+# ASan's own allocator can deadlock a child that is forked while another thread is in it.
+@pytest.mark.unsanitized
 def test_fork_handler_that_takes_a_lock_held_over_rdma_calls(traced):
     out, labels = traced(HAZARDS, "fork-handlers", 100)
     assert labels.writes == [2] * 10 and labels.registrations.count(1) == int(out)

@@ -35,6 +35,7 @@ def test_local_plugin_that_is_closed_and_loaded_again(tmp_path):
     )
 
 
+@pytest.mark.unsanitized
 def test_objects_made_out_of_sight_are_adopted(tmp_path):
     events = loaded("deepbind", tmp_path)
     adopted = events.named("device_open", "pd_alloc", "cq_alloc", "qp_create", call="adopted")
@@ -65,6 +66,7 @@ def test_loader_answers_as_it_does_untraced(command, prints, tmp_path):
 
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -fno-omit-frame-pointer"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.unsanitized
 def test_call_sites_are_the_programs_lines(compiler, flags, tmp_path):
     program = compile_sites(compiler, flags, tmp_path)
     record(tmp_path / "trace", program)

@@ -61,6 +61,7 @@ def test_show_lists_what_babeltrace_does(tmp_path, way):
     assert [totals[key] for key in STABLE_TOTALS] == [did[key] for key in STABLE_TOTALS]
 
 
+@pytest.mark.unsanitized
 def test_lttngs_streams_read_the_same_directly_and_through_the_library(tmp_path):
     one, copy = tmp_path / "one", tmp_path / "copy"
     traffic(one, "--opcode send --count 3000 --threads 2 --sges 3", options=["--lttng-only"])
