@@ -110,6 +110,11 @@ static int visit(struct search *search, const char *path)
 	return 0;
 }
 
+static void refuse_empty(const char *path, GError **error)
+{
+	reader_fail(error, "%s holds no trace; %s", path, remedy(ENOENT));
+}
+
 static bool search_path(struct search *search, const char *path, GError **error)
 {
 	const GPtrArray *gaps = search->gaps->sentences;
@@ -124,7 +129,7 @@ static bool search_path(struct search *search, const char *path, GError **error)
 	else if (gaps->len > told)
 		reader_fail(error, "%s", (const char *)gaps->pdata[told]);
 	else
-		reader_fail(error, "%s holds no trace; %s", path, remedy(ENOENT));
+		refuse_empty(path, error);
 	return false;
 }
 
@@ -135,13 +140,14 @@ GPtrArray *find_traces(char *const *paths, struct gaps *gaps, GError **error)
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct search search = {.found = found, .visited = visited, .gaps = gaps};
 
-	for (; *paths; paths++)
-		if (!search_path(&search, *paths, error))
+	for (char *const *path = paths; *path; path++)
+		if (!search_path(&search, *path, error))
 			return NULL;
 	if (found->len)
 		return g_steal_pointer(&found);
-	reader_fail(error, "%s",
-		    gaps->sentences->len ? (const char *)gaps->sentences->pdata[0]
-					 : "no trace found");
+	if (gaps->sentences->len)
+		reader_fail(error, "%s", (const char *)gaps->sentences->pdata[0]);
+	else
+		refuse_empty(*paths, error);
 	return NULL;
 }

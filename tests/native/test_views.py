@@ -78,6 +78,12 @@ def test_lttngs_streams_read_the_same_directly_and_through_the_library(tmp_path)
     assert direct == imported and direct.count("post_recv") == 6000
 
 
+def test_a_folder_of_links_is_no_trace(tmp_path):
+    (tmp_path / "again").symlink_to(".")
+    refused = rdmatrace("report", tmp_path)
+    assert refused.returncode == 2 and f"{tmp_path} holds no trace; name the" in refused.stderr
+
+
 def test_event_and_pid_filters(sends, overrun):
     assert Counter(line.kind for line in show("-e", "mr_*,rdma_core:cq_free", sends)) == {
         "mr_alloc": 4,
