@@ -87,8 +87,14 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 	summary(draft, "%s", say_failure(d, failure));
 	tell_limit(d, draft, failure);
 	evidence(draft, "No later %s in this process succeeded.", failure->call);
-	advice(draft, "If the program does not expect this, check the arguments against %s(3).",
-	       failure->call);
+	if (failure->event->id == EV_device_list || failure->event->id == EV_device_open ||
+	    failure->event->id == EV_cm_channel_create)
+		advice(draft, "Run `rdmatrace check` on that machine: it may lack an RDMA device, "
+			      "or access to it.");
+	else
+		advice(draft,
+		       "If the program does not expect this, check the arguments against %s(3).",
+		       failure->call);
 	return true;
 }
 
