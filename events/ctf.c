@@ -140,7 +140,6 @@ struct ctf_extent ctf_measure_stream(int fd)
 		extent.has_events |= packet.content_bits / 8 > sizeof(packet) + LTTNG_PACKET_EXTRA;
 		sequence = packet.sequence;
 		extent.whole += (off_t)bytes;
-		extent.discarded = packet.discarded;
 	}
 	return extent;
 }

@@ -83,7 +83,6 @@ struct ctf_extent {
 	/* Where the whole packets end, and where the file does. */
 	off_t whole;
 	off_t size;
-	uint64_t discarded;
 	bool skips_packets;
 	bool has_events;
 };
