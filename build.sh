@@ -96,7 +96,7 @@ run_tests() {
 	install_groups "${groups[@]}"
 	build -DRDMATRACE_TESTS=ON
 	cd "$root"
-	ctest --test-dir "$RDMATRACE_BUILD" --output-on-failure || status=$?
+	ctest --test-dir "$RDMATRACE_BUILD" --output-on-failure --no-tests=error || status=$?
 	# Debian's own Python, which is the one that has Debian's pytest.
 	/usr/bin/python3 -m pytest "$@" || status=$?
 	exit $status

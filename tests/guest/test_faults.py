@@ -16,6 +16,7 @@ HELP = subprocess.check_output([FAULTS, "--help"], text=True)
 SCENARIOS = dict(re.findall(r"^  ([a-z]\S+) +[12]  (.*)$", HELP, re.MULTILINE))
 ENDING = [name for name, text in SCENARIOS.items() if not re.search("hangs:|not on|link del", text)]
 HANGING = [name for name, text in SCENARIOS.items() if text.startswith("hangs:")]
+assert ENDING and HANGING, HELP
 
 
 @pytest.mark.parametrize("name", ENDING)

@@ -164,4 +164,4 @@ def test_page_in_a_browser(guest, pings, tmp_path, browse):
         assert browser.find_element("tag name", "h2").text == "Findings"
         drawn = browser.find_elements("css selector", "figure svg")
         assert len(browser.find_elements("tag name", "figure")) == figures
-        assert all(svg.size["width"] > 100 and svg.size["height"] > 10 for svg in drawn)
+        assert drawn and all(svg.size["width"] > 100 and svg.size["height"] > 10 for svg in drawn)
