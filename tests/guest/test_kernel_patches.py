@@ -81,7 +81,15 @@ def patched(share, kernel):
     with Guest(share, kernel=kernel, patched=True, siw=True) as guest:
         guest.run("rdma link delete rxe0 && rdma link add rxe0 type rxe netdev eth0")
         yield guest
-        assert not re.search("WARNING:|BUG:", guest.run("dmesg").stdout)
+
+
+@pytest.fixture(autouse=True)
+def kernel_has_no_complaint(request):
+    """After each test, so that the one to provoke a warning fails, also when it is run alone."""
+    guest = "patched" in request.fixturenames and request.getfixturevalue("patched")
+    yield
+    if guest:
+        assert not re.findall(".*(?:WARNING|BUG):.*", guest.run("dmesg").stdout)
 
 
 @pytest.fixture(scope="module")
