@@ -1,10 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 import pytest
 
-from harness.guest import Guest
-from harness.workloads import recorder_of_workloads
-
-pytest.register_assert_rewrite("harness.sites", "harness.standin_verbs", "harness.verbs")
+pytest.register_assert_rewrite("harness")
 
 
 def pytest_addoption(parser):
@@ -15,24 +12,3 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--full"):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
         items[:] = [i for i in items if not i.get_closest_marker("full")]
-
-
-@pytest.fixture(scope="session")
-def share(tmp_path_factory):
-    """The folder above every tmp_path. Any guest user can pass through it."""
-    folder = tmp_path_factory.getbasetemp()
-    folder.chmod(0o711)
-    return folder
-
-
-@pytest.fixture(scope="session")
-def guest(share):
-    """The stock 6.1 guest, booted once. Leave it as you found it."""
-    with Guest(share) as running:
-        yield running
-
-
-@pytest.fixture(scope="session")
-def recorded(guest, tmp_path_factory):
-    """A function from a workload's name to its Recording, which is made on first use."""
-    return recorder_of_workloads(guest, tmp_path_factory.mktemp("workloads"))
