@@ -36,6 +36,7 @@ def test_streams_status_arguments_and_folder_pass_through(tmp_path):
         (["--share", "/no/such", "true"], "no such folder"),
         (["--timeout", "soon", "true"], "--timeout takes a whole number"),
         (["--host"], "--host takes a whole number"),
+        (["--console"], "the last option needs a value"),
         (["--connect", "1", "true"], "nothing listens on 127.0.0.1:1"),
         (["--what", "true"], "unknown option --what"),
     ],
