@@ -7,9 +7,10 @@ import tempfile
 
 import pytest
 
+from harness.commands import output
 from harness.paths import ROOT
 from harness.scripts import RPING, rping
-from harness.shipping import VERSION, assert_traces, output
+from harness.shipping import VERSION, assert_traces
 from harness.trace import babeltrace
 
 pytestmark = pytest.mark.full

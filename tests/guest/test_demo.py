@@ -3,10 +3,10 @@
 
 import os
 import re
-import subprocess
 
 import pytest
 
+from harness.commands import output
 from harness.paths import BUILD, ROOT
 
 
@@ -18,9 +18,8 @@ def steady(text):
 @pytest.mark.full
 def test_the_readme_shows_the_demos_report():
     environment = {**os.environ, "RDMATRACE_BUILD": str(BUILD)}
-    demo = subprocess.run([ROOT / "buildlib/demo"], env=environment, capture_output=True, text=True)
-    assert demo.returncode == 0, demo.stdout + demo.stderr
-    assert "CONNECT_REQUEST" in demo.stdout and "Nothing found wrong in 2 processes" in demo.stdout
+    demo = output(ROOT / "buildlib/demo", env=environment)
+    assert "CONNECT_REQUEST" in demo and "Nothing found wrong in 2 processes" in demo
 
     shown = re.search(r"error: remote-access:.*?Change: .*?\n", (ROOT / "README.md").read_text(), re.S)
-    assert steady(shown[0]) in steady(demo.stdout)
+    assert steady(shown[0]) in steady(demo)

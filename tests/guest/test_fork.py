@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
+from harness.commands import output
 from harness.paths import ROOT
 from harness.scripts import rping
-from harness.shipping import PAGES, assert_traces, files_under, output
+from harness.shipping import PAGES, assert_traces, files_under
 from harness.trace import babeltrace
 
 pytestmark = pytest.mark.full

@@ -5,11 +5,11 @@ import collections
 import errno
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
+from harness.commands import output
 from harness.guest import Guest
 from harness.paths import BUILD, ROOT
 from harness.scripts import rping
@@ -22,14 +22,8 @@ TRACING = "/sys/kernel/tracing"
 SYSTEMS = "{ib_uverbs,rdma_ucm,rdma_cma,rdma_core}"
 
 
-def run(*argv, **keywords):
-    result = subprocess.run(argv, capture_output=True, text=True, **keywords)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
 def build_modules(kernel, *options):
-    return Path(run(KERNEL_DIR / "build-modules", "--kernel", kernel, *options).strip())
+    return Path(output(KERNEL_DIR / "build-modules", "--kernel", kernel, *options).strip())
 
 
 def number_or_word(text):
@@ -44,13 +38,13 @@ class Ftrace:
     """What ftrace logged while a script ran, and the NAME=VALUE pairs that the script printed."""
 
     def __init__(self, guest, script):
-        output = guest.run(f"""set -e
+        said = guest.run(f"""set -e
             echo >{TRACING}/trace
             echo 1 | tee {TRACING}/events/{SYSTEMS}/enable >/dev/null
             {script}
             echo >{TRACING}/set_event
             cat {TRACING}/trace""").stdout
-        printed, _, log = output.partition("# tracer:")
+        printed, _, log = said.partition("# tracer:")
         self.told = named_values(printed)
         self.events = [
             {"name": name, "tid": int(tid), "text": text, **named_values(text)}
@@ -106,10 +100,10 @@ def provoked(patched, ping):
 def test_series_applies_without_fuzz(kernel, tmp_path):
     tree = shutil.copytree(build_modules(kernel, "--source"), tmp_path / "linux", symlinks=True)
     git = ["git", "-C", tree, "-c", "user.name=test", "-c", "user.email=test@example.org"]
-    run(*git, "init")
-    run(*git, "add", ".")
-    run(*git, "commit", "-m", "stock")
-    run(*git, "am", "--whitespace=error", *PATCHES)
+    output(*git, "init")
+    output(*git, "add", ".")
+    output(*git, "commit", "-m", "stock")
+    output(*git, "am", "--whitespace=error", *PATCHES)
     assert f" 00/{len(PATCHES)}] " in COVER_LETTER.read_text()
 
 
@@ -117,7 +111,7 @@ def test_checkpatch_is_content(kernel, tmp_path):
     checkpatch = build_modules(kernel, "--source") / "scripts" / "checkpatch.pl"
     # FILE_PATH_CHANGES asks of any new file whether MAINTAINERS covers it, and it covers these.
     options = ["--no-tree", "--no-signoff", "--ignore", "FILE_PATH_CHANGES"]
-    report = run("perl", checkpatch, *options, *PATCHES, cwd=tmp_path)
+    report = output("perl", checkpatch, *options, *PATCHES, cwd=tmp_path)
     assert report.count("total: 0 errors, 0 warnings") == len(PATCHES)
 
 

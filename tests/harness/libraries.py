@@ -5,23 +5,17 @@ import os
 import re
 import shutil
 import struct
-import subprocess
 from pathlib import Path
 
 import pytest
 
+from harness.commands import output
 from harness.paths import ROOT
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rdmatrace"
 NEWER_RELEASE = "65"
 
 _DT_SYMBOLIC = 16
-
-
-def output(*command, **arguments):
-    result = subprocess.run([*map(str, command)], capture_output=True, text=True, **arguments)
-    assert result.returncode == 0, (result.stdout + result.stderr)[-4000:]
-    return result.stdout
 
 
 def build(folder, *options, targets=("all",), **environment):

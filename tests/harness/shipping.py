@@ -3,20 +3,13 @@
 
 import os
 import re
-import subprocess
 
+from harness.commands import output
 from harness.paths import ROOT
 from harness.trace import PROGRAMS, babeltrace, standin_env
 
 VERSION = re.search(r"project\(rdmatrace VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
 PAGES = {path.stem: path for path in sorted((ROOT / "rdmatrace" / "man").glob("*.md"))}
-
-
-def output(*argv, **keywords):
-    """What a command prints. It must succeed."""
-    result = subprocess.run(list(map(str, argv)), capture_output=True, text=True, **keywords)
-    assert result.returncode == 0, result.stdout[-6000:] + result.stderr[-6000:]
-    return result.stdout
 
 
 def section(page, title):

@@ -3,7 +3,7 @@
 
 import re
 
-from harness.libraries import output
+from harness.commands import output
 from harness.paths import ROOT
 from harness.trace import babeltrace
 

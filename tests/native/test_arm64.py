@@ -6,7 +6,8 @@ import platform
 
 import pytest
 
-from harness.libraries import build, output
+from harness.commands import output
+from harness.libraries import build
 from harness.paths import ROOT
 from harness.sites import check_sites, compile_sites
 from harness.standin_verbs import SCENARIOS, check_trace

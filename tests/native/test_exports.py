@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from harness.libraries import installed, newer_rdma_core, output
+from harness.commands import output
+from harness.libraries import installed, newer_rdma_core
 from harness.paths import ROOT
 from harness.trace import PRELOAD
 

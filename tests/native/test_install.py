@@ -5,8 +5,9 @@ import re
 
 import pytest
 
+from harness.commands import output
 from harness.paths import BUILD, ROOT
-from harness.shipping import PAGES, VERSION, assert_traces, files_under, output
+from harness.shipping import PAGES, VERSION, assert_traces, files_under
 
 PATCHES = {path.name for path in (ROOT / "buildlib/kernel").glob("*.patch")}
 

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.libraries import output
+from harness.commands import output
 from harness.paths import BUILD
 from harness.sites import check_sites, compile_sites
 from harness.trace import PROGRAMS, STANDIN, babeltrace, record, standin_env

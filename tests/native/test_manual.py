@@ -8,8 +8,9 @@ import subprocess
 
 import pytest
 
+from harness.commands import output
 from harness.paths import BIN, BUILD, ROOT
-from harness.shipping import PAGES, VERSION, output, section
+from harness.shipping import PAGES, VERSION, section
 from harness.trace import PROGRAMS, RDMATRACE, record, standin_env, totals
 
 OPTION = r"(?<![\w-])--?[a-zA-Z][a-z-]*"

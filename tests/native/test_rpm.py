@@ -3,8 +3,9 @@
 
 import pytest
 
+from harness.commands import output
 from harness.paths import ROOT
-from harness.shipping import VERSION, assert_traces, files_under, output
+from harness.shipping import VERSION, assert_traces, files_under
 
 pytestmark = pytest.mark.full
 

@@ -2,11 +2,11 @@
 """The unit and native tests again, on builds made with each sanitizer."""
 
 import os
-import subprocess
 import sys
 
 import pytest
 
+from harness.commands import output
 from harness.paths import BUILD, ROOT
 
 FLAGS = {
@@ -20,19 +20,14 @@ TESTS = {
 }
 
 
-def run(*command, env=None):
-    result = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout[-8000:] + result.stderr[-2000:]
-
-
 @pytest.mark.full
 @pytest.mark.parametrize("name", FLAGS)
 def test_clean_under_sanitizer(name, tmp_path):
     build, reports = BUILD / name, tmp_path / "reports"
     reports.mkdir()
     flags = ["-DCMAKE_BUILD_TYPE=None", f"-DCMAKE_C_FLAGS=-O1 -g1 {FLAGS[name]}"]
-    run("cmake", "-S", ROOT, "-B", build, "-GNinja", *flags)
-    run("cmake", "--build", build)
+    output("cmake", "-S", ROOT, "-B", build, "-GNinja", *flags)
+    output("cmake", "--build", build)
 
     # A report goes to a file, so that it is seen whichever process makes it.
     log = f"log_path={reports}/report"
@@ -43,9 +38,9 @@ def test_clean_under_sanitizer(name, tmp_path):
         "TSAN_OPTIONS": f"{log}:suppressions={ROOT}/tests/sanitizers/races:die_after_fork=0",
     }
     try:
-        run("ctest", "--test-dir", build, "--output-on-failure", env=env)
+        output("ctest", "--test-dir", build, "--output-on-failure", env=env)
         options = ["-q", "-m", "not unsanitized", f"--basetemp={tmp_path}/tests"]
-        run(sys.executable, "-m", "pytest", *TESTS[name], *options, env=env)
+        output(sys.executable, "-m", "pytest", *TESTS[name], *options, cwd=ROOT, env=env)
     finally:
         lines = [line for report in reports.iterdir() for line in report.read_text().splitlines()]
         # In a forked child, LeakSanitizer remarks on the threads that only the parent has.
