@@ -6,6 +6,7 @@ import errno
 import pytest
 
 from harness.libraries import copy_as_symbolic, installed
+from harness.scripts import second_device
 from harness.secrets import assert_no_secret
 from harness.trace import PROGRAMS
 from harness.verbs import assert_each_object_lives_once
@@ -13,11 +14,6 @@ from harness.workloads import record_in
 
 CONNECTIONS = PROGRAMS / "connections"
 SCENARIOS = "accepted rejected datagram endpoints sockets removal".split()
-SECOND_DEVICE = """ip link add second type veth peer name second-peer
-    trap 'ip link delete second' EXIT
-    ip address add 203.0.113.1/24 dev second
-    ip link set second up && ip link set second-peer up
-    rdma link add rxe1 type rxe netdev second"""
 
 RESOLVES = "resolve_addr id_attach ADDR_RESOLVED resolve_route ROUTE_RESOLVED "
 LISTENS = "id_attach bind listen req_handler"
@@ -30,7 +26,7 @@ def recording(guest, tmp_path_factory):
     copy_as_symbolic(installed("libdir") / "librdmacm.so.1", folder)
     lines = [f"{CONNECTIONS} {scenario}" for scenario in SCENARIOS]
     lines.insert(-1, f"(LD_LIBRARY_PATH={folder} exec -a symbolic {CONNECTIONS} endpoints)")
-    lines.insert(-1, SECOND_DEVICE)
+    lines.insert(-1, second_device("rxe1"))
     return record_in(guest, folder / "trace", "\n".join(["set -e", *lines]), timeout=40)
 
 

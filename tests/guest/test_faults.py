@@ -3,16 +3,15 @@
 
 import json
 import re
-import subprocess
 
 import pytest
 
-from harness.paths import BUILD
+from harness.commands import output
+from harness.faults import FAULTS
 
 pytestmark = pytest.mark.full
 
-FAULTS = BUILD / "tests/bin/faults"
-HELP = subprocess.check_output([FAULTS, "--help"], text=True)
+HELP = output(FAULTS, "--help")
 SCENARIOS = dict(re.findall(r"^  ([a-z]\S+) +[12]  (.*)$", HELP, re.MULTILINE))
 ENDING = [name for name, text in SCENARIOS.items() if not re.search("hangs:|not on|link del", text)]
 HANGING = [name for name, text in SCENARIOS.items() if text.startswith("hangs:")]
@@ -37,8 +36,8 @@ def test_hang(guest, name):
 
 def test_two_processes_share_the_facts(guest):
     command = f"{FAULTS} remote-access.past-end --extended --opcode read --excess 5 --behind 150"
-    output = guest.run(f"{command} --role server & {command} --role client && wait $!").stdout
-    one, other = map(json.loads, output.splitlines())
+    said = guest.run(f"{command} --role server & {command} --role client && wait $!").stdout
+    one, other = map(json.loads, said.splitlines())
     facts = one | other
     assert facts["client_pid"] != facts["server_pid"]
     assert (facts["status"], facts["bytes_past_end"], facts["other_flushes"]) == (10, 5, 150)

@@ -5,10 +5,9 @@ import json
 
 import pytest
 
+from harness.faults import FAULTS
 from harness.trace import PROGRAMS, babeltrace, rdmatrace
 from harness.workloads import WORKLOADS, record_in, workload
-
-FAULTS = PROGRAMS / "faults"
 
 
 def test_an_error_long_after_its_objects_were_made(guest, tmp_path):

@@ -3,7 +3,8 @@
 
 import pytest
 
-from harness.findings import PLAY, read_facts, report, serious, words
+from harness.faults import FAULTS, read_facts
+from harness.findings import report, serious, words
 from harness.guest import two_guests
 from harness.hosts import early_receives, move_to_host
 from harness.scripts import RPING, WAIT_FOR_LISTENER
@@ -66,10 +67,10 @@ def test_flight_snapshots_are_aligned_by_a_set_up_outside_their_window(guest, tm
 
 @pytest.mark.full
 def test_two_guests_stream_a_fault_to_one_relay(share, tmp_path):
-    fault = f'"$faults" remote-access.past-end --warm-up 20 --address {ADDRESS} --role'
+    fault = f"{FAULTS} remote-access.past-end --warm-up 20 --address {ADDRESS} --role"
 
     def record(name):
-        return f"{PLAY}\nrdmatrace record --relay net://{ADDRESS}/{name} --"
+        return f"rdmatrace record --relay net://{ADDRESS}/{name} --"
 
     with two_guests(share, clock_offset=5) as (first, second):
         first.run(f"lttng-relayd -b -o /tmp/relayed; {wait_for_port(5343)}")

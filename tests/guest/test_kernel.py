@@ -10,10 +10,11 @@ from collections import Counter
 
 import pytest
 
+from harness.faults import FAULTS
 from harness.guest import Guest
 from harness.paths import BIN
 from harness.scripts import WAIT_FOR_LISTENER
-from harness.trace import PROGRAMS, babeltrace, rdmatrace
+from harness.trace import babeltrace, rdmatrace
 from harness.views import export, output, show, stat
 
 TRACING = "/sys/kernel/tracing"
@@ -106,7 +107,7 @@ def handled(line):
 def ping(guest, tmp_path_factory):
     script = f"""{rping(guest.address, "0.0.0.0")}
         {rping(guest.address6)}
-        {PROGRAMS}/faults mad-timeout.get"""
+        {FAULTS} mad-timeout.get"""
     return record(guest, tmp_path_factory.mktemp("ping"), script)
 
 
@@ -283,7 +284,7 @@ def test_kernel_losses_are_counted(nvme):
 @pytest.mark.full
 def test_module_loaded_meanwhile_is_picked_up(share, tmp_path):
     enabled = f"until grep -qs 1 {TRACING}/instances/*/events/ib_umad/enable; do sleep 0.05; done"
-    use = f"modprobe ib_umad; {enabled}; {PROGRAMS}/faults mad-timeout.get; sleep 0.3"
+    use = f"modprobe ib_umad; {enabled}; {FAULTS} mad-timeout.get; sleep 0.3"
     with Guest(share, kernel="6.12") as guest:
         guest.run(
             f"set -e; rmmod ib_umad; {start_alone()}; {use}; rmmod ib_umad; {use}; {STOP}",

@@ -6,7 +6,8 @@ import shutil
 
 import pytest
 
-from harness.findings import play_script, read_facts, report, serious, words
+from harness.faults import play_script, read_facts
+from harness.findings import report, serious, words
 from harness.guest import Guest
 from harness.trace import rdmatrace
 from harness.workloads import every_workload

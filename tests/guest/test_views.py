@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from harness.faults import FAULTS
 from harness.scripts import WAIT_FOR_LISTENER
 from harness.trace import PRELOAD, PROGRAMS, STANDIN, babeltrace
 from harness.views import export, output, show, stat
@@ -150,7 +151,7 @@ def test_page_in_a_browser(guest, pings, tmp_path, browse):
     assert all(browse(control))
 
     name = "<img src=x onerror=alert(1)>"
-    script = f"exec -a '{name}' {PROGRAMS}/faults remote-access.past-end --excess 3217"
+    script = f"exec -a '{name}' {FAULTS} remote-access.past-end --excess 3217"
     faulty = record_in(guest, tmp_path / "trace", script).path
     for trace, status, words, figures in (
         (pings, 0, ["Nothing wrong was found", "to established"], 8),

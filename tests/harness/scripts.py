@@ -12,3 +12,12 @@ def rping(address, count=3, options=""):
     return f"""{RPING} -s {options} -a {address} -C {count} 2>/dev/null &
         {WAIT_FOR_LISTENER}
         {RPING} -c {options} -a {address} -C {count} -V && wait $! || exit"""
+
+
+def second_device(name):
+    """A Soft-RoCE device at 203.0.113.1, whose interface lasts until the script ends."""
+    return f"""ip link add second type veth peer name second-peer
+        trap 'ip link delete second' EXIT
+        ip address add 203.0.113.1/24 dev second
+        ip link set second up && ip link set second-peer up
+        rdma link add {name} type rxe netdev second"""
