@@ -13,7 +13,7 @@ import pytest
 from harness.faults import FAULTS
 from harness.guest import Guest
 from harness.paths import BIN
-from harness.scripts import WAIT_FOR_LISTENER
+from harness.scripts import rping
 from harness.trace import babeltrace, rdmatrace
 from harness.views import export, output, show, stat
 
@@ -37,13 +37,6 @@ NVME_READ = """echo transport=rdma,traddr=192.0.2.1,trsvcid=4420,nqn=test,queue_
         >/dev/nvme-fabrics
     until [ -b /dev/nvme0n1 ]; do sleep 0.05; done
     dd if=/dev/nvme0n1 of=/dev/null bs=4k count=500 iflag=direct status=none"""
-
-
-def rping(address, listen=None):
-    """Its status says nothing: at its exit one thread may close the channel that another reads."""
-    return f"""rping -s -a {listen or address} -C 3 2>/dev/null &
-        {WAIT_FOR_LISTENER}
-        rping -c -a {address} -C 3 2>/dev/null || true; wait $! || true"""
 
 
 def start_alone(name="trace"):
@@ -105,7 +98,7 @@ def handled(line):
 
 @pytest.fixture(scope="module")
 def ping(guest, tmp_path_factory):
-    script = f"""{rping(guest.address, "0.0.0.0")}
+    script = f"""{rping(guest.address, listen="0.0.0.0")}
         {rping(guest.address6)}
         {FAULTS} mad-timeout.get"""
     return record(guest, tmp_path_factory.mktemp("ping"), script)
@@ -298,7 +291,7 @@ def test_module_loaded_meanwhile_is_picked_up(share, tmp_path):
 def patched(request, share, tmp_path_factory):
     with Guest(share, kernel=request.param, patched=True) as guest:
         # A second run, on a wildcard listener, has kernel ids that differ from its handles.
-        script = f"{rping(guest.address)}\n{rping(guest.address, '0.0.0.0')}"
+        script = f"{rping(guest.address)}\n{rping(guest.address, listen='0.0.0.0')}"
         return record(guest, tmp_path_factory.mktemp("patched"), script)
 
 

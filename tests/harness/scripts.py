@@ -7,11 +7,11 @@ WAIT_FOR_LISTENER = "until rdma resource show cm_id | grep -q LISTEN; do sleep 0
 RPING = ROOT / "tests/harness/rping"
 
 
-def rping(address, count=3, options=""):
+def rping(address, options="", listen=None):
     """An rping server and its client, which checks the data. Ends the script if either fails."""
-    return f"""{RPING} -s {options} -a {address} -C {count} 2>/dev/null &
+    return f"""{RPING} -s {options} -a {listen or address} -C 3 2>/dev/null &
         {WAIT_FOR_LISTENER}
-        {RPING} -c {options} -a {address} -C {count} -V && wait $! || exit"""
+        {RPING} -c {options} -a {address} -C 3 -V && wait $! || exit"""
 
 
 def second_device(name):
