@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """What makes a flight recorder save on Soft-RoCE, and what does not."""
 
-import json
-
 import pytest
 
 from harness.faults import FAULTS
-from harness.trace import PROGRAMS, babeltrace, rdmatrace
+from harness.findings import report
+from harness.trace import PROGRAMS, babeltrace
 from harness.workloads import WORKLOADS, record_in, workload
 
 
@@ -14,7 +13,7 @@ def test_an_error_long_after_its_objects_were_made(guest, tmp_path):
     script = f"{PROGRAMS / 'traffic'} --count 1500 --overrun 41"
     recording = record_in(guest, tmp_path / "trace", script, "--flight=16K")
 
-    (finding,) = json.loads(rdmatrace("report", "--json", recording.path).stdout)["findings"]
+    (finding,) = report(recording.path)["findings"]
     assert finding["kind"] == "remote-access" and "41 bytes past the MR" in finding["summary"]
     assert "wr_id 1501 " in finding["summary"] and "registered at" in finding["summary"]
     posts = recording.events.named("post_send")

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """`record --kernel`, held against ftrace's own text, and the two sides joined in the views."""
 
-import json
 import random
 import re
 import shlex
@@ -11,13 +10,14 @@ from collections import Counter
 import pytest
 
 from harness.faults import FAULTS
+from harness.findings import report
+from harness.ftrace import TRACING, ftrace_events
 from harness.guest import Guest
 from harness.paths import BIN
 from harness.scripts import rping
 from harness.trace import babeltrace, rdmatrace
 from harness.views import export, output, show, stat
 
-TRACING = "/sys/kernel/tracing"
 SYSTEMS = "rdma_core rdma_cma ib_cma ib_mad ib_umad ib_uverbs rdma_ucm"
 FTRACE_ON = f"""echo >{TRACING}/trace
     for s in {SYSTEMS}; do [ ! -d {TRACING}/events/$s ] || echo "$s:*"; done >{TRACING}/set_event"""
@@ -67,7 +67,7 @@ def ftrace(trace):
     log = (trace.parent / "ftrace").read_text()
     assert len(set(re.search(r"entries-written: (\d+)/(\d+)", log).groups())) == 1
     log = re.sub(r"agent ([0-9a-f]{16}|\(_*ptrval_*\))", "agent (hidden)", log)
-    return Counter(re.findall(r"-(\d+) +\[\d+\] \S+ +[\d.]+: (\w+): (.*)", steady(log)))
+    return Counter(ftrace_events(steady(log)))
 
 
 def names(line):
@@ -162,12 +162,9 @@ def test_filters_reach_the_kernel(ping):
 
 
 def test_kernel_changes_no_total_and_no_finding(ping):
-    def findings(*paths):
-        return json.loads(rdmatrace("report", "--json", *paths).stdout)["findings"]
-
     alone = ping / "lane", ping / "lttng"
     assert stat(ping)["totals"] == stat(*alone)["totals"]
-    assert findings(ping) == findings(*alone) != []
+    assert report(ping)["findings"] == report(*alone)["findings"] != []
 
 
 def test_timeline_has_kernel_events(ping, tmp_path):
@@ -262,7 +259,7 @@ def test_kernel_consumers_count_as_in_ftrace(nvme):
         int(text.split()[-1]) for _, name, text in events.elements() if name == "cq_poll"
     )
     assert not any(document["totals"].values()) and not document["gaps"]
-    assert json.loads(output("report", "--json", nvme))["findings"] == []
+    assert report(nvme)["findings"] == []
 
 
 def test_kernel_losses_are_counted(nvme):

@@ -6,12 +6,12 @@ from collections import Counter
 
 import pytest
 
+from harness.ftrace import TRACING
 from harness.trace import PROGRAMS, babeltrace, rdmatrace, record
 from harness.verbs import EVERY_VERB
 from harness.workloads import WORKLOADS, record_in
 
 SYSTEMS = ["rdma_cma", "rdma_core", "ib_mad", "ib_umad"]
-TRACING = "/sys/kernel/tracing"
 # The kernel dropped the first, and has yet to gain the second.
 OURS_ONLY = {"cm_id_create", "mr_crypto_alloc"}
 # These are decided inside the kernel, or concern only its own consumers.

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.commands import output
+from harness.ftrace import TRACING, ftrace_events
 from harness.guest import Guest
 from harness.paths import BUILD, ROOT
 from harness.scripts import rping
@@ -18,7 +19,6 @@ pytestmark = pytest.mark.full
 
 KERNEL_DIR = ROOT / "buildlib" / "kernel"
 COVER_LETTER, *PATCHES = sorted(KERNEL_DIR.glob("*.patch"))
-TRACING = "/sys/kernel/tracing"
 SYSTEMS = "{ib_uverbs,rdma_ucm,rdma_cma,rdma_core}"
 
 
@@ -48,7 +48,7 @@ class Ftrace:
         self.told = named_values(printed)
         self.events = [
             {"name": name, "tid": int(tid), "text": text, **named_values(text)}
-            for tid, name, text in re.findall(r"-(\d+) +\[\d+\] \S+ +[\d.]+: (\w+): (.*)", log)
+            for tid, name, text in ftrace_events(log)
         ]
 
     def rows(self, name, fields, **where):

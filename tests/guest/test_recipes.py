@@ -10,7 +10,7 @@ from harness.paths import BIN, ROOT
 from harness.scripts import WAIT_FOR_LISTENER, rping
 from harness.shipping import section
 from harness.trace import babeltrace, totals
-from harness.workloads import ADDRESS, COUNT, WORKLOADS
+from harness.workloads import ADDRESS, COUNT, MPIRUN, MPI_PROGRAM, WORKLOADS
 
 pytestmark = pytest.mark.full
 
@@ -28,10 +28,9 @@ def your_program(folder, script):
 
 
 def test_mpi(guest, tmp_path):
-    launcher, name, options = WORKLOADS["openmpi"].partition("NPopenmpi")
-    your_program(tmp_path, f"exec {name} {options}")
+    your_program(tmp_path, f"exec {MPI_PROGRAM}")
     # The launcher, with the settings that Soft-RoCE needs.
-    launcher = launcher.replace("mpirun", "command mpirun").replace(" -n 2 ", " ")
+    launcher = MPIRUN.replace("mpirun", "command mpirun").replace(" -n 2 ", " ")
     (recipe,) = blocks("MPI")
     result = guest.run(f'set -e; mpirun() {{ {launcher} "$@"; }}\n{recipe}', tmp_path, timeout=240)
     assert "2 processes" in result.stdout

@@ -9,7 +9,7 @@ import pytest
 
 from harness.faults import FAULTS
 from harness.scripts import WAIT_FOR_LISTENER
-from harness.trace import PRELOAD, PROGRAMS, STANDIN, babeltrace
+from harness.trace import PRELOAD, PROGRAMS, STANDIN, babeltrace, discarded
 from harness.views import export, output, show, stat
 from harness.workloads import record_in
 
@@ -108,12 +108,11 @@ def test_a_hand_made_session(guest, tmp_path):
     guest.run(script, cwd=tmp_path)
     theirs = subprocess.run(["babeltrace2", tmp_path / "trace"], capture_output=True, text=True)
     assert "lttng_ust_statedump:" in theirs.stdout and "procname" in theirs.stdout
-    discarded = sum(map(int, re.findall(r"discarded (\d+) event", theirs.stderr)))
     kinds = [line.kind for line in show("-e", "post_send,cq_poll,completion", tmp_path / "trace")]
     read = [kind for kind in kinds if kind != "lost"]
     assert read == re.findall(r":(post_send|cq_poll|completion):", theirs.stdout)
     # babeltrace2 gives no number for a loss in a stream's first packet.
-    assert stat(tmp_path / "trace")["totals"]["lost_events"] >= discarded > 0
+    assert stat(tmp_path / "trace")["totals"]["lost_events"] >= discarded(theirs.stderr) > 0
 
 
 @pytest.fixture

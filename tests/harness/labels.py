@@ -8,7 +8,7 @@ import re
 import subprocess
 from collections import Counter, defaultdict
 
-from harness.trace import totals
+from harness.trace import discarded, totals
 
 _LABELLED = re.compile(
     r":(post_send|completion|mr_alloc): .*?\{ pid = \d+, thread = (\d+), proc = (\w+), "
@@ -23,7 +23,7 @@ class Labels:
         assert result.returncode == 0, result.stderr[-2000:]
         self.events = result.stdout.count("\n")
         self.notices = result.stdout.count(" rdma_verbs:lost: ")
-        self.discarded = sum(map(int, re.findall(r"discarded (\d+) event", result.stderr)))
+        self.discarded = discarded(result.stderr)
         self.calls = [
             (kind, (proc, thread), int(label, 0))
             for kind, thread, proc, label in _LABELLED.findall(result.stdout)

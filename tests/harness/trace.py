@@ -70,13 +70,18 @@ class Events(list):
         return [event.kind for event in self]
 
 
+def discarded(warnings):
+    """How many events babeltrace2 warned were lost."""
+    return sum(map(int, re.findall(r"discarded (\d+) event", warnings)))
+
+
 def babeltrace(path):
     """Every event under `path`, and in .discarded how many babeltrace2 says were lost."""
     command = ["babeltrace2", "--clock-seconds", "--no-delta", path]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace")
     assert result.returncode == 0, result.stderr[-2000:]
     events = Events(map(Event, result.stdout.splitlines()))
-    events.discarded = sum(map(int, re.findall(r"discarded (\d+) event", result.stderr)))
+    events.discarded = discarded(result.stderr)
     return events
 
 
