@@ -10,7 +10,7 @@ static void open_loop(struct loop *loop)
 	loop->mr = rig_create_buffer(&loop->rig, 64, RIG_ALL_ACCESS);
 	loop->rig.extended = true;
 	loop->qp = rig_create_qp(&loop->rig, loop->cq, NULL, 8, 1);
-	rig_connect(loop->qp, rig_path_to(&loop->rig, rig_address_of(&loop->rig, loop->qp)));
+	rig_connect_to_itself(&loop->rig, loop->qp);
 }
 
 static void close_loop(struct loop *loop)

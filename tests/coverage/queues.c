@@ -38,7 +38,7 @@ void completion_events(void)
 	/* Soft-RoCE refuses it. */
 	ibv_modify_cq(bench.cq, &(struct ibv_modify_cq_attr){IBV_CQ_ATTR_MODERATE, {4, 50}});
 	qp = rig_create_qp(&bench.rig, bench.cq, NULL, DEPTH, 1);
-	rig_connect(qp, rig_path_to(&bench.rig, rig_address_of(&bench.rig, qp)));
+	rig_connect_to_itself(&bench.rig, qp);
 	wake_for_write(channel, qp, 1, true);
 	wake_for_write(channel, qp, 2, false);
 	MUST(ibv_destroy_qp(qp));
@@ -75,7 +75,7 @@ void shared_queues(void)
 	bench_open(&bench, NULL, false);
 	srq = MUST_MAKE(ibv_create_srq(bench.rig.pd, &attr));
 	qp = rig_create_qp(&bench.rig, bench.cq, srq, DEPTH, 1);
-	rig_connect(qp, rig_path_to(&bench.rig, rig_address_of(&bench.rig, qp)));
+	rig_connect_to_itself(&bench.rig, qp);
 	receive_shared(srq, 101);
 	receive_shared(srq, 102);
 	MUST(ibv_modify_srq(srq, &(struct ibv_srq_attr){.srq_limit = 2}, IBV_SRQ_LIMIT));

@@ -12,9 +12,6 @@ struct scenario {
 	void (*run)(void);
 };
 
-#define CHECK(condition) \
-	((condition) ? (void)0 : errx(1, "%s:%d: not so: %s", __FILE__, __LINE__, #condition))
-
 /* Runs each scenario that the arguments name. */
 static inline int run_scenarios(char **argv, const struct scenario *table, size_t count)
 {

@@ -8,7 +8,6 @@
 
 /* One byte over and over, so that neither byte order nor alignment can hide a copy. */
 #define SECRET_BYTE 0xe7
-#define SECRET_32 (SECRET_BYTE * UINT32_C(0x01010101))
 #define SECRET_64 (SECRET_BYTE * UINT64_C(0x0101010101010101))
 
 static inline void fill_with_secret(void *buffer, size_t size)

@@ -59,7 +59,7 @@ int main(void)
 	qp = MUST_MAKE(ibv_create_qp_ex(rig.context, &attr)); /* is qp_create */
 	attr.comp_mask = IBV_QP_INIT_ATTR_PD;
 	MUST_MAKE(ibv_create_qp_ex(rig.context, &attr)); /* is qp_create if optimised */
-	rig_connect(qp, rig_path_to(&rig, rig_address_of(&rig, qp)));
+	rig_connect_to_itself(&rig, qp);
 	post(qp, srq, mr);
 	return 0;
 }

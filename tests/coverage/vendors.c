@@ -6,11 +6,6 @@
 
 #include "tests/coverage/verbs.h"
 
-static void connect_to_itself(struct bench *bench, struct ibv_qp *qp)
-{
-	rig_connect(qp, rig_path_to(&bench->rig, rig_address_of(&bench->rig, qp)));
-}
-
 static void write_once(struct bench *bench, struct ibv_qp *qp, uint64_t wr_id)
 {
 	MUST(bench_post(bench, qp, IBV_WR_RDMA_WRITE, wr_id));
@@ -85,13 +80,13 @@ void vendors(void)
 	first = MUST_MAKE(mlx5dv_create_qp(mlx5.rig.context, &attr, NULL));
 	attr = rig_qp_attr(&efa.rig, efa.cq, DEPTH, 1);
 	second = MUST_MAKE(efadv_create_qp_ex(efa.rig.context, &attr, NULL, 0));
-	connect_to_itself(&mlx5, first);
-	connect_to_itself(&efa, second);
+	rig_connect_to_itself(&mlx5.rig, first);
+	rig_connect_to_itself(&efa.rig, second);
 	write_once(&mlx5, first, 1);
 	write_once(&efa, second, 2);
 	MUST(ibv_modify_qp(first, &(struct ibv_qp_attr){IBV_QPS_RESET}, IBV_QP_STATE));
 	CHECK(bench_post(&mlx5, first, IBV_WR_RDMA_WRITE, 3) == EINVAL);
-	connect_to_itself(&mlx5, first);
+	rig_connect_to_itself(&mlx5.rig, first);
 	write_once(&mlx5, first, 4);
 	reconnect_by_devx(first);
 	write_once(&mlx5, first, 5);

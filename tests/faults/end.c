@@ -30,7 +30,6 @@ void end_open(struct end *end)
 	end->size = end->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD ? sizeof(uint64_t) : asked.size;
 	end->depth = 128 + asked.warm_up + requests_around_culprit() + asked.count;
 	end->cq_entries = 2 * end->depth;
-	end->access = RIG_ALL_ACCESS;
 	fact_of_end(end, "pid", getpid());
 	fact_text("device", ibv_get_device_name(end->rig.context->device));
 }
@@ -52,7 +51,7 @@ void end_create(struct end *end)
 	attr = rig_qp_attr(&end->rig, end->cq, end->depth, 1);
 	end->qp = MUST_MAKE(AT("qp_site", ibv_create_qp_ex(pd->context, &attr)));
 	end->granted = attr.cap;
-	end->mr = MUST_MAKE(AT("mr_site", ibv_reg_mr(pd, buffer, length, end->access)));
+	end->mr = MUST_MAKE(AT("mr_site", ibv_reg_mr(pd, buffer, length, RIG_ALL_ACCESS)));
 	fact_of_end(end, "qp_num", end->qp->qp_num);
 	fact_of_end(end, "mr_addr", (uintptr_t)buffer);
 	fact_of_end(end, "mr_length", length);
@@ -67,7 +66,6 @@ void end_swap_cards(struct end *end)
 	if (end->qp) {
 		card.address = rig_address_of(&end->rig, end->qp);
 		card.addr = (uintptr_t)end->mr->addr;
-		card.length = end->mr->length;
 		card.rkey = end->mr->rkey;
 	}
 	link_swap(end, &card, &end->peer, sizeof(card));

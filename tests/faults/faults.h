@@ -22,7 +22,7 @@ extern struct asked asked;
 /* What each end tells the other. */
 struct card {
 	struct rig_address address;
-	uint64_t addr, length;
+	uint64_t addr;
 	uint32_t rkey;
 };
 
@@ -36,7 +36,6 @@ struct end {
 
 	/* A scenario may change these before end_create. */
 	uint32_t depth, cq_entries;
-	unsigned int access;
 	struct ibv_comp_channel *channel;
 
 	struct ibv_cq *cq;

@@ -19,12 +19,6 @@ struct hazard {
 extern const struct hazard descriptor_hazards[], memory_hazards[], process_hazards[],
 	thread_hazards[];
 
-#define CHECK(condition) \
-	do { \
-		if (!(condition)) \
-			err(1, "%s:%d: not so: %s", __FILE__, __LINE__, #condition); \
-	} while (0)
-
 /* Says "paused" on standard output, and reads a line. False at the end of the input. */
 bool pause_for_test(void);
 pthread_t start_thread(void *(*run)(void *), void *arg);

@@ -73,7 +73,7 @@ static void toggle_qp(unsigned int i)
 	} else if (cqs[i] && !qps[i]) {
 		qps[i] = TELL("create_qp", ibv_create_qp_ex(rig.context, &attr));
 		if (qps[i] && !rarely())
-			rig_connect(qps[i], rig_path_to(&rig, rig_address_of(&rig, qps[i])));
+			rig_connect_to_itself(&rig, qps[i]);
 	}
 }
 

@@ -4,7 +4,6 @@
  * what user space knows of each, for test_kernel_patches.py to hold the kernel's trace against.
  * Usage: provoke-kernel-events ADDRESS
  */
-#include <err.h>
 #include <errno.h>
 #include <poll.h>
 #include <stdint.h>
@@ -20,14 +19,10 @@
 #include <rdma/rdma_cma.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 
+#include "tests/programs/rig.h"
+
 /* How long a queued event is left waiting. */
 #define DELAY_US 200000
-
-#define require(condition) \
-	do { \
-		if (!(condition)) \
-			err(1, "%s", #condition); \
-	} while (0)
 
 static void tell(const char *name, long long value)
 {
@@ -38,7 +33,7 @@ static void leave_waiting(int fd)
 {
 	struct pollfd queue = {.fd = fd, .events = POLLIN};
 
-	require(poll(&queue, 1, -1) == 1);
+	CHECK(poll(&queue, 1, -1) == 1);
 	usleep(DELAY_US);
 }
 
@@ -50,16 +45,16 @@ static struct ibv_context *resolve(const char *address)
 	struct ibv_context *context;
 	struct rdma_cm_id *id;
 
-	require(channel);
-	require(!rdma_getaddrinfo(address, "7174", NULL, &info));
-	require(!rdma_create_id(channel, &id, NULL, RDMA_PS_TCP));
+	CHECK(channel);
+	CHECK(!rdma_getaddrinfo(address, "7174", NULL, &info));
+	CHECK(!rdma_create_id(channel, &id, NULL, RDMA_PS_TCP));
 	tell("uid", (intptr_t)id);
-	require(!rdma_resolve_addr(id, NULL, info->ai_dst_addr, 2000));
+	CHECK(!rdma_resolve_addr(id, NULL, info->ai_dst_addr, 2000));
 	leave_waiting(channel->fd);
-	require(!rdma_get_cm_event(channel, &event));
+	CHECK(!rdma_get_cm_event(channel, &event));
 	rdma_ack_cm_event(event);
 	context = id->verbs;
-	require(context);
+	CHECK(context);
 	rdma_freeaddrinfo(info);
 	return context;
 }
@@ -83,7 +78,7 @@ static void create_cq_by_write(struct ibv_context *context, int cqe, int expecte
 {
 	struct ib_uverbs_create_cq request = {.cqe = cqe, .comp_channel = -1};
 
-	require(write_command(context, IB_USER_VERBS_CMD_CREATE_CQ, request) == expected_errno);
+	CHECK(write_command(context, IB_USER_VERBS_CMD_CREATE_CQ, request) == expected_errno);
 }
 
 static int change_access(struct ibv_mr *mr, int access)
@@ -115,14 +110,14 @@ static void register_dmabuf(struct ibv_pd *pd)
 		.length = sizeof(header) + sizeof(attrs),
 		.object_id = UVERBS_OBJECT_MR,
 		.method_id = UVERBS_METHOD_REG_DMABUF_MR,
-		.num_attrs = sizeof(attrs) / sizeof(attrs[0]),
+		.num_attrs = ARRAY_SIZE(attrs),
 		.driver_id = RDMA_DRIVER_RXE,
 	};
 	char request[sizeof(header) + sizeof(attrs)];
 
 	memcpy(request, &header, sizeof(header));
 	memcpy(request + sizeof(header), attrs, sizeof(attrs));
-	require(ioctl(pd->context->cmd_fd, RDMA_VERBS_IOCTL, request) && errno == EOPNOTSUPP);
+	CHECK(ioctl(pd->context->cmd_fd, RDMA_VERBS_IOCTL, request) && errno == EOPNOTSUPP);
 }
 
 static void register_memory(struct ibv_pd *pd)
@@ -130,19 +125,19 @@ static void register_memory(struct ibv_pd *pd)
 	char *page = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct ibv_mr *mr;
 
-	require(page != MAP_FAILED);
+	CHECK(page != MAP_FAILED);
 	tell("page", (intptr_t)page);
-	require(!munmap(page + 4096, 4096));
-	require(!ibv_reg_mr(pd, page, 8192, IBV_ACCESS_LOCAL_WRITE));
+	CHECK(!munmap(page + 4096, 4096));
+	CHECK(!ibv_reg_mr(pd, page, 8192, IBV_ACCESS_LOCAL_WRITE));
 	register_dmabuf(pd);
 
 	mr = ibv_reg_mr_iova(pd, page, 100, 0x7000, IBV_ACCESS_LOCAL_WRITE);
-	require(mr);
+	CHECK(mr);
 	tell("mr", mr->handle);
 	tell("rereg_errno", change_access(mr, IBV_ACCESS_REMOTE_READ));
-	require(change_access(mr, IBV_ACCESS_REMOTE_WRITE));
-	require(ibv_dealloc_pd(pd) == EBUSY);
-	require(!ibv_dereg_mr(mr));
+	CHECK(change_access(mr, IBV_ACCESS_REMOTE_WRITE));
+	CHECK(ibv_dealloc_pd(pd) == EBUSY);
+	CHECK(!ibv_dereg_mr(mr));
 }
 
 /* Flush more receives than the CQ holds: one interrupt, then an overrun. */
@@ -160,23 +155,23 @@ static void overrun(struct ibv_pd *pd, struct ibv_cq *cq)
 	struct ibv_async_event event;
 	void *cq_context;
 
-	require(qp);
+	CHECK(qp);
 	tell("qp", qp->handle);
 	tell("qp_num", qp->qp_num);
-	require(ibv_modify_qp(qp, &attr, IBV_QP_STATE) == EINVAL);
+	CHECK(ibv_modify_qp(qp, &attr, IBV_QP_STATE) == EINVAL);
 	attr.qp_state = IBV_QPS_INIT;
-	require(!ibv_modify_qp(qp, &attr,
-			       IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_QKEY));
-	require(!ibv_modify_qp(qp, &attr, IBV_QP_QKEY));
+	CHECK(!ibv_modify_qp(qp, &attr,
+			     IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_QKEY));
+	CHECK(!ibv_modify_qp(qp, &attr, IBV_QP_QKEY));
 	for (int i = 0; i <= cq->cqe; i++)
-		require(!ibv_post_recv(qp, &wr, &bad));
+		CHECK(!ibv_post_recv(qp, &wr, &bad));
 
-	require(!ibv_req_notify_cq(cq, 0));
+	CHECK(!ibv_req_notify_cq(cq, 0));
 	attr.qp_state = IBV_QPS_ERR;
-	require(!ibv_modify_qp(qp, &attr, IBV_QP_STATE));
+	CHECK(!ibv_modify_qp(qp, &attr, IBV_QP_STATE));
 	leave_waiting(cq->channel->fd);
-	require(!ibv_get_cq_event(cq->channel, &cq, &cq_context));
-	require(!ibv_get_async_event(pd->context, &event));
+	CHECK(!ibv_get_cq_event(cq->channel, &cq, &cq_context));
+	CHECK(!ibv_get_async_event(pd->context, &event));
 }
 
 int main(int argc, char **argv)
@@ -186,22 +181,22 @@ int main(int argc, char **argv)
 	struct ibv_pd *pd;
 	struct ibv_cq *cq;
 
-	require(argc == 2);
+	CHECK(argc == 2);
 	tell("pid", getpid());
 	tell("delay_ns", DELAY_US * 1000LL);
 	context = resolve(argv[1]);
 	tell("dev", ibv_get_device_index(context->device));
 
 	pd = ibv_alloc_pd(context);
-	require(pd);
+	CHECK(pd);
 	tell("pd", pd->handle);
 	register_memory(pd);
 
 	channel = ibv_create_comp_channel(context);
-	require(channel);
-	require(!ibv_create_cq(context, 1 << 30, NULL, NULL, 0));
+	CHECK(channel);
+	CHECK(!ibv_create_cq(context, 1 << 30, NULL, NULL, 0));
 	cq = ibv_create_cq(context, 2, NULL, channel, 1);
-	require(cq);
+	CHECK(cq);
 	tell("cq", cq->handle);
 	tell("cqe", cq->cqe);
 	create_cq_by_write(context, 1 << 29, EINVAL);

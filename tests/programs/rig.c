@@ -175,6 +175,11 @@ void rig_connect(struct ibv_qp *qp, struct ibv_qp_attr path)
 	MUST(ibv_modify_qp(qp, &path, RIG_RTS_MASK));
 }
 
+void rig_connect_to_itself(struct rig *rig, struct ibv_qp *qp)
+{
+	rig_connect(qp, rig_path_to(rig, rig_address_of(rig, qp)));
+}
+
 void rig_connect_pair(struct rig *rig, struct ibv_qp *one, struct ibv_qp *other)
 {
 	rig_connect(one, rig_path_to(rig, rig_address_of(rig, other)));

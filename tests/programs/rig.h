@@ -35,6 +35,8 @@
 	})
 /* For calls that return an errno, or -1 and set errno. */
 #define MUST(call) rig_check((call), __FILE__, __LINE__, #call)
+#define CHECK(condition) \
+	((condition) ? (void)0 : err(1, "%s:%d: not so: %s", __FILE__, __LINE__, #condition))
 
 struct rig {
 	struct ibv_context *context;
@@ -87,6 +89,7 @@ struct rig_address rig_address_of(struct rig *rig, struct ibv_qp *qp);
 /* Attributes for all three steps to RTS, which the caller may change first. */
 struct ibv_qp_attr rig_path_to(struct rig *rig, struct rig_address peer);
 void rig_connect(struct ibv_qp *qp, struct ibv_qp_attr path);
+void rig_connect_to_itself(struct rig *rig, struct ibv_qp *qp);
 void rig_connect_pair(struct rig *rig, struct ibv_qp *one, struct ibv_qp *other);
 
 /* One of write, write_imm, read, send, send_imm and atomic. */
