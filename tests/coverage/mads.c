@@ -3,18 +3,13 @@
  * Management datagrams to the port's own GIDs. Three Gets are answered and a fourth times out. Each
  * way to register an agent is used once. Needs root.
  */
-#include <infiniband/umad.h>
-#include <infiniband/umad_types.h>
 #include <stdio.h>
 
 #include "tests/coverage/secret.h"
-#include "tests/programs/rig.h"
+#include "tests/programs/mad.h"
 
 enum {
-	CLASS = 9,
 	OUI_CLASS = 0x30,
-	ATTRIBUTE = 0x11,
-	MAD_SIZE = 256,
 	ANSWERED = 3
 };
 
@@ -23,33 +18,15 @@ static int port;
 
 static void send_mad(int agent, void *umad, int gid_index, int timeout_ms)
 {
-	struct ib_mad_addr *address = umad_get_mad_addr(umad);
-	union ibv_gid gid;
-
-	MUST(ibv_query_gid(rig.context, RIG_PORT, gid_index, &gid));
-	umad_set_addr(umad, 0, 1, 0, (int)UMAD_QKEY);
-	address->grh_present = 1;
-	address->gid_index = gid_index;
-	address->hop_limit = 1;
-	memcpy(address->gid, &gid, sizeof(gid));
+	mad_address_to_own_gid(&rig, umad, gid_index);
 	MUST(umad_send(port, agent, umad, MAD_SIZE, timeout_ms, 0));
 }
 
 static void send_get(int agent, void *umad, uint64_t tid, int gid_index, int timeout_ms)
 {
-	struct umad_hdr *header = umad_get_mad(umad);
-
 	/* An SMP's M_Key is the first thing past the header. */
-	fill_with_secret(header, MAD_SIZE);
-	*header = (struct umad_hdr){
-		.base_version = UMAD_BASE_VERSION,
-		.mgmt_class = CLASS,
-		.class_version = 1,
-		.method = UMAD_METHOD_GET,
-		.tid = htobe64(tid),
-		.attr_id = htobe16(ATTRIBUTE),
-		.attr_mod = htobe32(5),
-	};
+	fill_with_secret(umad_get_mad(umad), MAD_SIZE);
+	mad_make_get(umad, tid, 5);
 	send_mad(agent, umad, gid_index, timeout_ms);
 }
 
@@ -63,18 +40,18 @@ static void receive(int agent, void *umad, int status)
 
 int main(void)
 {
-	struct umad_reg_attr serving = {CLASS, 1, .method_mask = {1 << UMAD_METHOD_GET}};
+	struct umad_reg_attr serving = {MAD_CLASS, MAD_CLASS_VERSION,
+					.method_mask = {1 << UMAD_METHOD_GET}};
 	uint8_t oui[3] = {0x00, 0x14, 0x05};
 	uint32_t server, second;
 	int client;
 	void *umad;
 
 	rig_open(&rig, NULL, false);
-	port = umad_open_port(ibv_get_device_name(rig.context->device), RIG_PORT);
-	MUST(port < 0 ? port : 0);
+	port = mad_open_port(&rig);
 	MUST(umad_register2(port, &serving, &server));
 	printf("second server: %d\n", umad_register2(port, &serving, &second));
-	client = umad_register(port, CLASS, 1, 0, NULL);
+	client = umad_register(port, MAD_CLASS, MAD_CLASS_VERSION, 0, NULL);
 	if (client < 0 || umad_register_oui(port, OUI_CLASS, 0, oui, NULL) < 0)
 		errx(1, "cannot register an agent");
 	umad = MUST_MAKE(umad_alloc(1, umad_size() + MAD_SIZE));
