@@ -2,8 +2,8 @@
 # shellcheck shell=bash
 # Debian's archive, wherever this machine's apt gets it from.
 
-# shellcheck source=buildlib/guest/cache.sh
-. "$(dirname "${BASH_SOURCE[0]}")/guest/cache.sh"
+# shellcheck source=buildlib/cache.sh
+. "$(dirname "${BASH_SOURCE[0]}")/cache.sh"
 
 suite=bookworm
 

@@ -73,8 +73,7 @@ source with git am. rdmatrace works without them.
 # The command that builds the patches as modules does so for Debian's kernels only.
 cd %{buildroot}
 rm .%{_bindir}/rdmatrace-build-modules .%{_mandir}/man8/rdmatrace-build-modules.8
-rm -r .%{_datadir}/rdmatrace/guest
-find .%{_datadir}/rdmatrace/kernel -type f ! -name '*.patch' -delete
+find .%{_datadir}/rdmatrace -type f ! -name '*.patch' -delete
 
 %check
 %{buildroot}%{_bindir}/rdmatrace --version | grep -Fx 'rdmatrace %{version}'

@@ -26,14 +26,14 @@ def libdir():
 
 
 def test_the_product_is_installed_and_nothing_else(prefix, libdir):
-    kernel = PATCHES | {"Kbuild", "stock-crcs.h", "build-modules"}
+    kernel = PATCHES | {"Kbuild", "stock-crcs.h", "build-modules", "debian.sh"}
     assert files_under(prefix) == {
         "bin/rdmatrace",
         "bin/rdmatrace-build-modules",
         f"{libdir}/librdmatrace.so",
         f"{libdir}/rdmatrace/librdmatrace-lttng.so",
         "share/bash-completion/completions/rdmatrace",
-        "share/rdmatrace/guest/cache.sh",
+        "share/rdmatrace/cache.sh",
         *(f"share/rdmatrace/kernel/{name}" for name in kernel),
         *(f"share/man/man{name[-1]}/{name}" for name in PAGES),
     }
