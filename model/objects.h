@@ -204,9 +204,9 @@ struct queue {
 	bool is_send;
 	/* Completions come in the order of the posts. */
 	bool ordered;
-	/* The model's own: see queue_is_whole(). */
+	/* The model's own: see queue_is_whole(); and its index in its CQ's `queues`. */
 	bool whole;
-	uint32_t losses;
+	uint32_t losses, place;
 	uint32_t depth, peak_depth;
 	/* The depth that was granted; 0 if it is not known. */
 	uint32_t capacity;

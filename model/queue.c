@@ -26,8 +26,10 @@ void queue_init(struct queue *queue, struct object *object, struct cq *cq, uint3
 	queue->capacity = capacity;
 	queue->losses = object->owner->losses;
 	queue->whole = !object->preexisting && (object->owner->classes & needed) == needed;
-	if (cq)
+	if (cq) {
+		queue->place = cq->queues->len;
 		g_ptr_array_add(cq->queues, queue);
+	}
 }
 
 void request_end(struct model *model, struct request *request, enum request_end how,
@@ -53,9 +55,14 @@ void queue_drop_all(struct model *model, struct queue *queue)
 
 void queue_end(struct model *model, struct queue *queue)
 {
+	GPtrArray *queues = queue->cq ? queue->cq->queues : NULL;
+
 	queue_drop_all(model, queue);
-	if (queue->cq)
-		g_ptr_array_remove_fast(queue->cq->queues, queue);
+	if (!queues)
+		return;
+	/* The last one takes its place. */
+	((struct queue *)queues->pdata[queues->len - 1])->place = queue->place;
+	g_ptr_array_remove_index_fast(queues, queue->place);
 }
 
 void requests_free(struct model *model)

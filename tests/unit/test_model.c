@@ -114,6 +114,22 @@ static void without_a_qp_number_the_oldest_fit_is_taken(void **state)
 	assert_string_equal(feed(), "2c 1c? 3c ");
 }
 
+static void a_cq_keeps_the_queues_of_the_qps_that_remain(void **state)
+{
+	story_end(0, 1);
+	for (unsigned int i = 0; i < 4; i++)
+		story_qp(NEXT_ID + i, 18 + i, 0);
+	TELL(qp_destroy, NEXT_ID);
+	TELL(qp_destroy, NEXT_ID + 3);
+	TELL(qp_destroy, QP);
+	for (unsigned int i = 1; i <= 2; i++) {
+		story_send((struct ev_post_send){NEXT_ID + i, i, SIGNALED}, i);
+		story_complete(i, 0, IBV_WC_RDMA_WRITE, EVENT_UNKNOWN);
+	}
+	assert_string_equal(feed(), "1c 2c ");
+	assert_int_equal(qp_of(0)->sq.cq->queues->len, 4);
+}
+
 static void a_refusal_takes_back_only_its_own_thread(void **state)
 {
 	story_end(0, 1);
@@ -222,6 +238,7 @@ int main(void)
 		TEST(unsignaled_sends_retire_with_the_next_completion),
 		TEST(a_shared_cq_and_an_srq_keep_their_queues_apart),
 		TEST(without_a_qp_number_the_oldest_fit_is_taken),
+		TEST(a_cq_keeps_the_queues_of_the_qps_that_remain),
 		TEST(a_refusal_takes_back_only_its_own_thread),
 		TEST(joins_start_afresh_after_a_loss),
 		TEST(a_queue_that_never_completes_stays_bounded),
