@@ -11,6 +11,7 @@ add_library(rt_model STATIC
   model.c
   object.c
   peer.c
+  proc.c
   qp.c
   queue.c
   symbols.c

@@ -148,7 +148,24 @@ void kernel_mirror(struct model *model, const struct event *event, struct object
 /* For a CQ that is `interrupted`. */
 void kernel_polled(struct model *model, struct cq *cq);
 
-/* model.c */
+/* proc.c */
+void procs_init(struct model *model);
+void procs_free(struct model *model);
+struct proc *proc_new(struct model *model, const struct process *process);
+
+static inline struct proc *proc_get(struct model *model, const struct process *process)
+{
+	if (G_LIKELY(process->index < model->procs->len && model->procs->pdata[process->index]))
+		return model->procs->pdata[process->index];
+	return proc_new(model, process);
+}
+
+void proc_start(struct model *model, struct proc *proc);
+void proc_end(struct model *model, struct proc *proc, bool outlived_trace);
+void proc_note_loss(struct proc *proc, uint64_t time);
+void proc_add_module(struct proc *proc, const struct ev_module *event);
+/* An event of no one process, which may bear on all those of its host. */
+void host_event(struct model *model, const struct event *event);
 
 void proc_enter_call(struct proc *proc, const struct event *event, enum call_id call,
 		     uint32_t object_id, uint64_t caller);
