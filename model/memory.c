@@ -12,17 +12,75 @@ uint64_t mr_pinned(const struct mr *mr)
 	return mr->length;
 }
 
+/*
+ * Most traces never ask for a key. So until the first question all of a process's MRs hang in one
+ * chain, `unindexed`, and only then are they sorted into a chain for each key.
+ */
+static bool is_indexed(const struct proc *proc)
+{
+	return proc->keys[KEY_LOCAL];
+}
+
+/* Gives the chain's new head. */
+static struct mr *chain_push(struct mr *head, struct mr *mr, enum key_side side)
+{
+	mr->newer[side] = NULL;
+	mr->older[side] = head;
+	if (head)
+		head->newer[side] = mr;
+	return mr;
+}
+
+/* True if it was the head, whose place the next older one takes. */
+static bool chain_remove(const struct mr *mr, enum key_side side)
+{
+	if (mr->older[side])
+		mr->older[side]->newer[side] = mr->newer[side];
+	if (mr->newer[side])
+		mr->newer[side]->older[side] = mr->older[side];
+	return !mr->newer[side];
+}
+
+static void index_mr(struct mr *mr)
+{
+	for (int side = KEY_LOCAL; side <= KEY_REMOTE; side++) {
+		GHashTable *keys = mr->object.owner->keys[side];
+		void *key = KEY(mr->key[side]);
+
+		g_hash_table_insert(keys, key,
+				    chain_push(g_hash_table_lookup(keys, key), mr, side));
+	}
+}
+
+static void index_keys(struct proc *proc)
+{
+	struct mr *mr = g_steal_pointer(&proc->unindexed), *next;
+
+	proc->keys[KEY_LOCAL] = g_hash_table_new(NULL, NULL);
+	proc->keys[KEY_REMOTE] = g_hash_table_new(NULL, NULL);
+	while (mr && mr->older[KEY_LOCAL])
+		mr = mr->older[KEY_LOCAL];
+	for (; mr; mr = next) {
+		next = mr->newer[KEY_LOCAL];
+		index_mr(mr);
+	}
+}
+
+static struct mr *newest_with_key(struct proc *proc, enum key_side side, uint32_t key)
+{
+	if (!is_indexed(proc))
+		index_keys(proc);
+	return g_hash_table_lookup(proc->keys[side], KEY(key));
+}
+
 static void mr_enter(struct mr *mr)
 {
 	struct proc *proc = mr->object.owner;
 
-	for (int side = KEY_LOCAL; side <= KEY_REMOTE; side++) {
-		mr->newer[side] = NULL;
-		mr->older[side] = g_hash_table_lookup(proc->keys[side], KEY(mr->key[side]));
-		if (mr->older[side])
-			mr->older[side]->newer[side] = mr;
-		g_hash_table_insert(proc->keys[side], KEY(mr->key[side]), mr);
-	}
+	if (is_indexed(proc))
+		index_mr(mr);
+	else
+		proc->unindexed = chain_push(proc->unindexed, mr, KEY_LOCAL);
 	if (mr->object.fate == FATE_ALIVE) {
 		proc->pinned += mr_pinned(mr);
 		proc->peak_pinned = MAX(proc->peak_pinned, proc->pinned);
@@ -36,17 +94,22 @@ void mr_end(struct mr *mr)
 
 void mr_forget(struct mr *mr)
 {
-	for (int side = KEY_LOCAL; side <= KEY_REMOTE && !mr->object.undescribed; side++) {
-		GHashTable *keys = mr->object.owner->keys[side];
+	struct proc *proc = mr->object.owner;
 
+	if (mr->object.undescribed)
+		return;
+	if (!is_indexed(proc)) {
+		if (chain_remove(mr, KEY_LOCAL))
+			proc->unindexed = mr->older[KEY_LOCAL];
+		return;
+	}
+	for (int side = KEY_LOCAL; side <= KEY_REMOTE; side++) {
+		if (!chain_remove(mr, side))
+			continue;
 		if (mr->older[side])
-			mr->older[side]->newer[side] = mr->newer[side];
-		if (mr->newer[side])
-			mr->newer[side]->older[side] = mr->older[side];
-		else if (mr->older[side])
-			g_hash_table_insert(keys, KEY(mr->key[side]), mr->older[side]);
+			g_hash_table_insert(proc->keys[side], KEY(mr->key[side]), mr->older[side]);
 		else
-			g_hash_table_remove(keys, KEY(mr->key[side]));
+			g_hash_table_remove(proc->keys[side], KEY(mr->key[side]));
 	}
 }
 
@@ -68,9 +131,8 @@ struct mr *qp_find_key(const struct qp *qp, enum key_side side, uint32_t key, ui
 {
 	struct mr *best = NULL;
 
-	for (const struct proc *proc = qp->object.owner; proc && !best; proc = proc->parent)
-		for (struct mr *mr = g_hash_table_lookup(proc->keys[side], KEY(key)); mr;
-		     mr = mr->older[side]) {
+	for (struct proc *proc = qp->object.owner; proc && !best; proc = proc->parent)
+		for (struct mr *mr = newest_with_key(proc, side, key); mr; mr = mr->older[side]) {
 			if (!in_reach(qp, mr, to))
 				continue;
 			if (best && !lasted_until(mr, from))

@@ -65,6 +65,7 @@ struct proc {
 
 	/* The model's own. */
 	GHashTable *ids, *qps, *keys[2];
+	struct mr *unindexed;
 	unsigned int children;
 };
 

@@ -38,8 +38,6 @@ struct proc *proc_new(struct model *model, const struct process *process)
 	proc->held = g_array_new(false, false, sizeof(struct held_event));
 	proc->ids = g_hash_table_new(NULL, NULL);
 	proc->qps = g_hash_table_new(NULL, NULL);
-	proc->keys[KEY_LOCAL] = g_hash_table_new(NULL, NULL);
-	proc->keys[KEY_REMOTE] = g_hash_table_new(NULL, NULL);
 	if (host->last_loss)
 		proc_note_loss(proc, host->last_loss);
 	if (process->index >= model->procs->len)
@@ -173,8 +171,8 @@ static void proc_free(void *pointer)
 	g_array_unref(proc->held);
 	g_hash_table_unref(proc->ids);
 	g_hash_table_unref(proc->qps);
-	g_hash_table_unref(proc->keys[KEY_LOCAL]);
-	g_hash_table_unref(proc->keys[KEY_REMOTE]);
+	g_clear_pointer(&proc->keys[KEY_LOCAL], g_hash_table_unref);
+	g_clear_pointer(&proc->keys[KEY_REMOTE], g_hash_table_unref);
 	g_free(proc);
 }
 

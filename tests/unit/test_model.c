@@ -208,6 +208,42 @@ static void a_reused_key_is_found_by_time_and_old_objects_go(void **state)
 	assert_int_equal(proc_at(0)->peak_pinned, 2 * MR_LENGTH);
 }
 
+static uint32_t id_with_key(uint32_t key)
+{
+	uint64_t now = model_now(model);
+	const struct mr *mr = qp_find_key(qp_of(0), KEY_REMOTE, key, now, now);
+
+	return mr ? mr->object.id : 0;
+}
+
+static void keys_are_followed_before_and_after_the_first_question(void **state)
+{
+	struct ev_mr_alloc later = {.mr_id = NEXT_ID + 2, .pd_id = PD, .rkey = 7};
+	struct ev_mr_rereg moved = {NEXT_ID + 2, .rkey = 9};
+	struct event event;
+
+	story_end(0, 1);
+	story_mr(NEXT_ID, 7, 0);
+	TELL(mr_dereg, NEXT_ID);
+	story_mr(NEXT_ID + 1, 7, 0);
+	TELL(mr_rereg, NEXT_ID + 1, .rkey = 8);
+	TELL(cq_idle, CQ);
+	feed();
+	assert_int_equal(id_with_key(MR_KEY), MR);
+	assert_int_equal(id_with_key(7), NEXT_ID + 1);
+	assert_int_equal(id_with_key(8), NEXT_ID + 1);
+	assert_int_equal(id_with_key(9), 0);
+
+	event = (struct event){model_now(model) + 1, EV_mr_alloc,
+			       .process = (struct process *)proc_at(0)->process, .data = &later};
+	model_feed(model, &event);
+	assert_int_equal(id_with_key(7), NEXT_ID + 2);
+	event.id = EV_mr_rereg;
+	event.data = &moved;
+	model_feed(model, &event);
+	assert_int_equal(id_with_key(9), NEXT_ID + 2);
+}
+
 static int first_module(struct dl_phdr_info *info, size_t size, void *bias)
 {
 	*(uint64_t *)bias = info->dlpi_addr;
@@ -245,6 +281,7 @@ int main(void)
 		TEST(peers_are_found_by_address_where_numbers_repeat),
 		TEST(a_child_uses_the_ids_from_before_its_fork),
 		TEST(a_reused_key_is_found_by_time_and_old_objects_go),
+		TEST(keys_are_followed_before_and_after_the_first_question),
 		TEST(a_file_with_another_build_id_gives_no_names),
 	};
 
