@@ -8,6 +8,7 @@ add_library(rt_diagnose STATIC
   completion_error.c
   coverage.c
   cq_overrun.c
+  debt.c
   device_removed.c
   diagnose.c
   draft.c

@@ -4,7 +4,7 @@
 
 static bool is_beside_the_point(const struct failure *failure)
 {
-	const struct call_result *result = event_result(failure->event->id, failure->event->data);
+	const struct call_result *result = failure->result;
 	const struct cm_id *id = OBJECT_AS(cm_id, failure->object);
 
 	if (!result || result->call == CALL_umad_recv || result->call == CALL_rdma_disconnect)
@@ -71,14 +71,14 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 
 	if (is_beside_the_point(failure))
 		return true;
-	entered = failure->event->time -
-		  event_result(failure->event->id, failure->event->data)->duration;
+	entered = failure->event->time - failure->result->duration;
 	if (notes->last_failure_time > entered &&
 	    notes->last_failure_thread == failure->event->thread)
 		return true;
 	draft = draft_open(d, "call-failed", SEVERITY_WARNING, failure->proc, failure->event->time,
 			   failure->caller, say(d, "%s %d", failure->call, failure->error));
-	await_success(d, failure->proc, failure->call, SEVERITY_NONE, "It succeeded later.");
+	await_success(d, failure->proc, DEED(CALL, call_as_written(failure->result->call)),
+		      SEVERITY_NONE, "It succeeded later.");
 	if (!draft)
 		return true;
 	draft->if_command_succeeded = failure->error == EOPNOTSUPP || failure->error == ENOSYS
@@ -104,7 +104,7 @@ static void event(struct diagnosis *d, const struct event *event, struct proc *p
 	const struct call_result *result = event_result(event->id, event->data);
 
 	if (result && !result->rc)
-		forgive(d, proc, "%s", say_call(result->call));
+		forgive(d, proc, DEED(CALL, call_as_written(result->call)));
 }
 
 const struct kind kind_call_failed = {.failure = failure, .event = event};

@@ -98,7 +98,7 @@ static void rejected(struct diagnosis *d, struct cm_id *id, const struct ev_cm_e
 			   say(d, "%d", got->status));
 	await_connection(d, id);
 	if (by_program && !(id->peer && id->peer->object.owner == proc))
-		await_success(d, proc, say(d, "accept from %s", address_host(d, id->path.dstaddr)),
+		await_success(d, proc, DEED(ACCEPT_FROM, .text = address_host(d, id->path.dstaddr)),
 			      SEVERITY_NOTE, "A later connection succeeded.");
 	if (!draft)
 		return;
@@ -168,7 +168,7 @@ static void event(struct diagnosis *d, const struct event *event, struct proc *p
 			note_failure_before(d, id->peer);
 		rejected(d, id, got);
 	} else if (event->id == EV_cm_send_rep) {
-		forgive(d, proc, "accept from %s", address_host(d, id->path.dstaddr));
+		forgive(d, proc, DEED(ACCEPT_FROM, .text = address_host(d, id->path.dstaddr)));
 	} else if (event->id == EV_cm_send_rej) {
 		note_failure_before(d, id);
 		if (!id->peer)

@@ -13,7 +13,7 @@ static void tell(struct diagnosis *d, struct proc *proc, const char *call, uint6
 					 model_now(d->model), caller, say(d, "%d", error));
 	bool no_device = error == ENODEV || error == ENOENT;
 
-	await_success(d, proc, "resolve", SEVERITY_NOTE, "Another address was resolved later.");
+	await_success(d, proc, DEED(RESOLVE), SEVERITY_NOTE, "Another address was resolved later.");
 	if (!draft)
 		return;
 	summary(draft, "%s at %s failed for %s with %s%s", call, say_site(d, proc, caller), address,
@@ -35,7 +35,7 @@ static void tell(struct diagnosis *d, struct proc *proc, const char *call, uint6
 static void resolved(struct diagnosis *d, struct proc *proc)
 {
 	proc_notes_of(d, proc)->has_address = true;
-	forgive(d, proc, "resolve");
+	forgive(d, proc, DEED(RESOLVE));
 }
 
 static void note_netdev(struct diagnosis *d, struct proc *proc, const struct ev_cm_netdev *netdev)
@@ -75,7 +75,7 @@ static void event(struct diagnosis *d, const struct event *event, struct proc *p
 
 static bool failure(struct diagnosis *d, const struct failure *failure)
 {
-	const struct call_result *result = event_result(failure->event->id, failure->event->data);
+	const struct call_result *result = failure->result;
 	const struct cm_id *id = OBJECT_AS(cm_id, failure->object);
 	bool binds = failure->event->id == EV_cm_bind;
 

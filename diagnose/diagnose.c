@@ -128,6 +128,7 @@ static void on_event(void *context, const struct event *event, struct proc *proc
 	if (event->id == EV_post_refused) {
 		on_refusal(d, &failure);
 	} else if (result && result->rc) {
+		failure.result = result;
 		failure.call = say_call(result->call);
 		failure.error = error_of(result->rc);
 		failure.caller = result->caller;
@@ -247,8 +248,7 @@ struct diagnosis *diagnosis_new(struct model *model, struct symbols *symbols,
 	d->report->blind_spots = g_ptr_array_new_with_free_func(g_free);
 	d->drafts = g_ptr_array_new_with_free_func(draft_free);
 	d->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	d->debts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-					 (GDestroyNotify)g_array_unref);
+	d->accounts = accounts_new();
 	d->scratch = g_ptr_array_new_with_free_func(g_free);
 	d->proc_notes = g_ptr_array_new_with_free_func(proc_notes_free);
 	d->listeners = g_array_new(false, false, sizeof(struct listener));
@@ -287,7 +287,7 @@ void diagnosis_free(struct diagnosis *d)
 	report_free(d->report);
 	g_ptr_array_unref(d->drafts);
 	g_hash_table_unref(d->by_identity);
-	g_hash_table_unref(d->debts);
+	g_hash_table_unref(d->accounts);
 	g_ptr_array_unref(d->scratch);
 	g_ptr_array_unref(d->proc_notes);
 	g_array_unref(d->listeners);

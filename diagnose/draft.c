@@ -1,16 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Findings from their first occurrence to the report: counted, forgiven, withdrawn and sorted. */
+/* Findings from their first occurrence to the report: counted, withdrawn and sorted. */
 #include "diagnose/kind.h"
 
-/* Failures that nothing has made up for are counted all the same once this many are open. */
-#define MAX_DEBTS 16384
 /* LTTng places a loss only to within a packet. */
 #define LOSS_MARGIN (1000 * MS)
-
-struct debt {
-	struct draft *draft;
-	uint64_t count;
-};
 
 const char *severity_name(enum severity severity)
 {
@@ -110,46 +103,6 @@ void draft_withdraw(struct draft **draft)
 	if (*draft)
 		(*draft)->finding.count--;
 	*draft = NULL;
-}
-
-void await_success(struct diagnosis *d, struct proc *proc, const char *deed, enum severity then,
-		   const char *forgiveness)
-{
-	const char *key = say(d, "%u %s", proc->process->index, deed);
-	GArray *debts = g_hash_table_lookup(d->debts, key);
-	struct debt debt = {d->latest, 1};
-
-	d->latest->if_forgiven = then;
-	d->latest->forgiveness = forgiveness;
-	if (!debts && g_hash_table_size(d->debts) >= MAX_DEBTS)
-		return;
-	if (!debts) {
-		debts = g_array_new(false, false, sizeof(struct debt));
-		g_hash_table_insert(d->debts, g_strdup(key), debts);
-	}
-	for (unsigned int i = 0; i < debts->len; i++)
-		if (g_array_index(debts, struct debt, i).draft == d->latest) {
-			g_array_index(debts, struct debt, i).count++;
-			return;
-		}
-	g_array_append_val(debts, debt);
-}
-
-void forgive(struct diagnosis *d, struct proc *proc, const char *deed, ...)
-{
-	const GArray *debts;
-	const char *key;
-
-	if (!g_hash_table_size(d->debts))
-		return;
-	g_autofree char *done = ESCAPED(deed);
-
-	key = say(d, "%u %s", proc->process->index, done);
-	debts = g_hash_table_lookup(d->debts, key);
-	for (unsigned int i = 0; debts && i < debts->len; i++)
-		g_array_index(debts, struct debt, i).draft->forgiven +=
-			g_array_index(debts, struct debt, i).count;
-	g_hash_table_remove(d->debts, key);
 }
 
 static void tell_flushes(struct diagnosis *d, struct draft *draft)

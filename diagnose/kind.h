@@ -40,12 +40,43 @@ struct draft {
 	GHashTable *procs;
 };
 
+/* What a program tried, and may try again. Each is of one number or text, as noted, or of none. */
+struct deed {
+	enum {
+		/* The enum call_id. */
+		DEED_CALL,
+		/* The address. */
+		DEED_REGISTER,
+		/* The object's id; for a move, times 256, plus the state. */
+		DEED_DESTROY,
+		DEED_POST,
+		DEED_MOVE,
+		/* The call site, and the thread. */
+		DEED_CREATE_QP_AT,
+		DEED_CREATE_QP_IN,
+		DEED_RESOLVE,
+		DEED_ACCEPT,
+		/* The other end's host, and its whole address. */
+		DEED_ACCEPT_FROM,
+		DEED_CONNECT,
+		/* The MAD's class and attribute, and its destination. */
+		DEED_ASK,
+		DEEDS
+	} what;
+	uint64_t number;
+	const char *text;
+};
+
+#define DEED(name, ...) ((struct deed){DEED_##name, __VA_ARGS__})
+
 /* A call, or a post, that returned an error. */
 struct failure {
 	const struct event *event;
 	struct proc *proc;
 	/* The event's subject, or NULL. */
 	struct object *object;
+	/* NULL for a post. */
+	const struct call_result *result;
 	const char *call;
 	int error;
 	uint64_t caller;
@@ -179,8 +210,9 @@ struct diagnosis {
 	GHashTable *by_identity;
 	/* The draft that draft_open() last made or counted. */
 	struct draft *latest;
-	/* From what would make up for a failure to its struct debt. */
-	GHashTable *debts;
+	/* The deeds whose success would make up for a failure, and how many there are of each sort. */
+	GHashTable *accounts;
+	unsigned int awaited[DEEDS];
 	GPtrArray *scratch, *proc_notes;
 	/* Incidents wait for what the other end has yet to show. */
 	GQueue incidents;
@@ -238,13 +270,24 @@ G_GNUC_PRINTF(2, 3) void evidence(struct draft *draft, const char *format, ...);
 G_GNUC_PRINTF(2, 3) void advice(struct draft *draft, const char *format, ...);
 /* Takes back one occurrence, and clears the pointer, which may be NULL already. */
 void draft_withdraw(struct draft **draft);
-/* The latest occurrence is made up for by a later forgive() of the same process and deed. */
-void await_success(struct diagnosis *d, struct proc *proc, const char *deed, enum severity then,
-		   const char *forgiveness);
-G_GNUC_PRINTF(3, 4) void forgive(struct diagnosis *d, struct proc *proc, const char *deed, ...);
 /* Settles every draft, and moves those that stand to the report. */
 void drafts_publish(struct diagnosis *d);
 void draft_free(void *draft);
+
+/* debt.c */
+
+GHashTable *accounts_new(void);
+/* The latest occurrence is made up for by a later forgive() of the same process and deed. */
+void await_success(struct diagnosis *d, struct proc *proc, struct deed deed, enum severity then,
+		   const char *forgiveness);
+void forgive_awaited(struct diagnosis *d, struct proc *proc, struct deed deed);
+
+/* Nearly every call succeeds, and makes up for nothing. */
+static inline void forgive(struct diagnosis *d, struct proc *proc, struct deed deed)
+{
+	if (d->awaited[deed.what])
+		forgive_awaited(d, proc, deed);
+}
 
 /* first_failure.c: once the findings are sorted. */
 void first_failure_judge(struct diagnosis *d);

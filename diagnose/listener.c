@@ -62,7 +62,7 @@ static struct listener *listener_of(struct diagnosis *d, const struct object *ob
 void await_connection(struct diagnosis *d, const struct cm_id *id)
 {
 	await_success(d, id->object.owner,
-		      id->listen_id ? "accept" : say(d, "connect %s", id->path.dstaddr),
+		      id->listen_id ? DEED(ACCEPT) : DEED(CONNECT, .text = id->path.dstaddr),
 		      SEVERITY_NOTE, "A later connection succeeded.");
 }
 
@@ -86,11 +86,11 @@ void listener_event(struct diagnosis *d, const struct event *event, struct objec
 			g_array_remove_range(d->listeners, 0, MAX_LISTENERS / 2);
 		g_array_append_val(d->listeners, listener);
 	} else if (event->id == EV_cm_send_rep || event->id == EV_cm_send_sidr_rep) {
-		forgive(d, object->owner, "accept");
+		forgive(d, object->owner, DEED(ACCEPT));
 	} else if (event->id == EV_cm_event_handler &&
 		   (got->event == RDMA_CM_EVENT_ESTABLISHED ||
 		    got->event == RDMA_CM_EVENT_CONNECT_RESPONSE)) {
-		forgive(d, object->owner, "connect %s", id->path.dstaddr);
+		forgive(d, object->owner, DEED(CONNECT, .text = id->path.dstaddr));
 	}
 }
 

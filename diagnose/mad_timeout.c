@@ -27,17 +27,16 @@ void mad_timeout_exchange(void *context, const struct mad_exchange *exchange)
 	struct proc *proc = exchange->agent->object.owner;
 	struct diagnosis *d = context;
 	const char *to = mad->grh_present ? say(d, "GID %s", mad->gid) : say(d, "LID %u", mad->lid);
-	const char *question = say(d, "%x %x", mad->mgmt_class, mad->attr_id);
+	struct deed ask = DEED(ASK, mad->mgmt_class << 16 | mad->attr_id, to);
 	struct draft *draft;
 
 	if (exchange->response) {
-		forgive(d, proc, "ask %s %s", question, to);
+		forgive(d, proc, ask);
 		return;
 	}
 	draft = draft_open(d, "mad-timeout", SEVERITY_ERROR, proc, exchange->ended,
-			   exchange->caller, question);
-	await_success(d, proc, say(d, "ask %s %s", question, to), SEVERITY_WARNING,
-		      "The same question was answered later.");
+			   exchange->caller, say(d, "%" PRIx64, ask.number));
+	await_success(d, proc, ask, SEVERITY_WARNING, "The same question was answered later.");
 	if (!draft)
 		return;
 	summary(draft, "a %s of class 0x%02x (%s), attribute 0x%04x, to %s got no answer",

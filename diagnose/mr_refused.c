@@ -13,8 +13,7 @@ struct reason {
 
 void await_registration(struct diagnosis *d, const struct failure *failure)
 {
-	await_success(d, failure->proc,
-		      say(d, "register %" PRIx64, EVENT_DATA(failure->event, mr_alloc)->addr),
+	await_success(d, failure->proc, DEED(REGISTER, EVENT_DATA(failure->event, mr_alloc)->addr),
 		      SEVERITY_WARNING,
 		      "The program went on to register that address successfully.");
 }
@@ -128,7 +127,7 @@ static void event(struct diagnosis *d, const struct event *event, struct proc *p
 	const struct ev_mapping *map = event->data;
 
 	if (event->id == EV_mr_alloc && object) {
-		forgive(d, proc, "register %" PRIx64, OBJECT_AS(mr, object)->addr);
+		forgive(d, proc, DEED(REGISTER, OBJECT_AS(mr, object)->addr));
 	} else if (event->id == EV_mapping &&
 		   proc_notes_of(d, proc)->mappings->len < MAX_MAPPINGS) {
 		struct mapping mapping = {map->start, map->end};

@@ -74,7 +74,7 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 	}
 	draft = draft_failure(d, "object-busy", failure, "");
 	notes_of(d, object)->busy = d->latest;
-	await_success(d, object->owner, say(d, "destroy %u", object->id), SEVERITY_WARNING,
+	await_success(d, object->owner, DEED(DESTROY, object->id), SEVERITY_WARNING,
 		      "The program went on to destroy it successfully.");
 	if (!draft)
 		return true;
@@ -102,7 +102,7 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 static void ended(struct diagnosis *d, struct object *object)
 {
 	if (object->fate == FATE_DESTROYED)
-		forgive(d, object->owner, "destroy %u", object->id);
+		forgive(d, object->owner, DEED(DESTROY, object->id));
 }
 
 static void event(struct diagnosis *d, const struct event *event, struct proc *proc,

@@ -73,8 +73,8 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 		return true;
 	draft = draft_failure(d, "qp-create-refused", failure, excess.field ?: "");
 	await_success(d, failure->proc,
-		      excess.field ? say(d, "create a QP at %" PRIx64, failure->caller)
-				   : say(d, "create a QP in %u", failure->event->thread),
+		      excess.field ? DEED(CREATE_QP_AT, failure->caller)
+				   : DEED(CREATE_QP_IN, failure->event->thread),
 		      excess.field ? SEVERITY_NOTE : SEVERITY_NONE,
 		      "The program went on to create a QP successfully.");
 	if (!draft)
@@ -102,8 +102,8 @@ static void event(struct diagnosis *d, const struct event *event, struct proc *p
 	if (event->id != EV_qp_create || !object)
 		return;
 	proc_notes_of(d, proc)->last_qp = *EVENT_DATA(event, qp_create);
-	forgive(d, proc, "create a QP at %" PRIx64, object->creation.caller);
-	forgive(d, proc, "create a QP in %u", event->thread);
+	forgive(d, proc, DEED(CREATE_QP_AT, object->creation.caller));
+	forgive(d, proc, DEED(CREATE_QP_IN, event->thread));
 }
 
 const struct kind kind_qp_create_refused = {.failure = failure, .event = event};

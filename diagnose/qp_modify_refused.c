@@ -181,7 +181,8 @@ static bool refused_ah(struct diagnosis *d, const struct failure *failure)
 	if (!reason.text)
 		return false;
 	draft = draft_failure(d, NAME, failure, reason.variant);
-	await_success(d, failure->proc, failure->call, SEVERITY_NOTE, "A later one succeeded.");
+	await_success(d, failure->proc, DEED(CALL, failure->result->call), SEVERITY_NOTE,
+		      "A later one succeeded.");
 	if (!draft)
 		return true;
 	summary(draft, "%s: %s", say_failure(d, failure), reason.text);
@@ -189,6 +190,11 @@ static bool refused_ah(struct diagnosis *d, const struct failure *failure)
 		 ah->ah.ah_port_num);
 	tell_reason(d, draft, device, &reason);
 	return true;
+}
+
+static struct deed move_of(const struct ev_qp_modify *set)
+{
+	return DEED(MOVE, (uint64_t)set->qp_id << 8 | set->qp_state);
 }
 
 static bool failure(struct diagnosis *d, const struct failure *failure)
@@ -217,8 +223,8 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 					 "The move, its mask and the recorded values look "
 					 "valid: check pkey_index, and read the kernel log."};
 	draft = draft_failure(d, NAME, failure, reason.variant);
-	await_success(d, failure->proc, say(d, "move %u to %u", set->qp_id, set->qp_state),
-		      SEVERITY_WARNING, "The program went on to make that move successfully.");
+	await_success(d, failure->proc, move_of(set), SEVERITY_WARNING,
+		      "The program went on to make that move successfully.");
 	if (!draft)
 		return true;
 	summary(draft, "ibv_modify_qp at %s could not move %s from %s to %s%s%s",
@@ -238,7 +244,7 @@ static void event(struct diagnosis *d, const struct event *event, struct proc *p
 	const struct ev_qp_modify *set = event->data;
 
 	if (event->id == EV_qp_modify && !set->res.rc)
-		forgive(d, proc, "move %u to %u", set->qp_id, set->qp_state);
+		forgive(d, proc, move_of(set));
 }
 
 const struct kind kind_qp_modify_refused = {.failure = failure, .event = event};

@@ -45,7 +45,7 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 		return false;
 	notes = notes_of(d, &qp->object);
 	draft = draft_failure(d, "send-queue-full", failure, "");
-	await_success(d, qp->object.owner, say(d, "post on %u", qp->object.id), SEVERITY_WARNING,
+	await_success(d, qp->object.owner, DEED(POST, qp->object.id), SEVERITY_WARNING,
 		      "The program went on to post on that queue successfully.");
 	notes->was_full = true;
 	notes->posted_when_full = qp->sq.posted;
@@ -67,7 +67,7 @@ static void ended(struct diagnosis *d, struct object *object)
 	const struct notes *notes = object->data[d->slot];
 
 	if (notes && notes->was_full && OBJECT_AS(qp, object)->sq.posted > notes->posted_when_full)
-		forgive(d, object->owner, "post on %u", object->id);
+		forgive(d, object->owner, DEED(POST, object->id));
 }
 
 const struct kind kind_send_queue_full = {.failure = failure, .ended = ended};

@@ -81,10 +81,7 @@ const char *say_time(struct diagnosis *d, uint64_t time)
 
 const char *say_call(enum call_id call)
 {
-	/* The ibv_reg_mr macro calls this unless the flags are a constant. */
-	if (call == CALL_ibv_reg_mr_iova2)
-		return "ibv_reg_mr";
-	return name_of(NAMES_call, call) ?: "a call";
+	return name_of(NAMES_call, call_as_written(call)) ?: "a call";
 }
 
 const char *say_site(struct diagnosis *d, const struct proc *proc, uint64_t caller)

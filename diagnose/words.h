@@ -25,6 +25,12 @@ const char *say_errno(struct diagnosis *d, int error);
 const char *say_status(struct diagnosis *d, int status);
 /* "time 7.475967", as `show` has it. */
 const char *say_time(struct diagnosis *d, uint64_t time);
+/* The ibv_reg_mr macro calls ibv_reg_mr_iova2 unless the flags are a constant. */
+static inline enum call_id call_as_written(enum call_id call)
+{
+	return call == CALL_ibv_reg_mr_iova2 ? CALL_ibv_reg_mr : call;
+}
+
 /* "ibv_reg_mr" */
 const char *say_call(enum call_id call);
 /* "client.c:88" */

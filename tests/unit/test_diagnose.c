@@ -352,6 +352,22 @@ static void enomem_below_the_limit_is_not_memlock(void **state)
 	expect("error mr-refused, error memlock-limit");
 }
 
+static void only_the_same_deed_of_the_same_process_makes_up_for_a_failure(void **state)
+{
+	story_end(0, 10);
+	TELL(mr_alloc, .pd_id = PD, .addr = MR_START,
+	     .res = {CALL_ibv_reg_mr, -EINVAL, .caller = 1});
+	TELL(mr_alloc, .pd_id = PD, .addr = 1, .res = {CALL_ibv_reg_mr, -EINVAL, .caller = 2});
+	TELL(pd_alloc, .res = {CALL_ibv_alloc_pd, -ENOMEM});
+	TELL(channel_create, .res = {CALL_ibv_create_comp_channel, -EMFILE});
+	story_mr(NEXT_ID, 1, 0);
+	TELL(channel_create, NEXT_ID + 1, DEVICE, .res.call = CALL_ibv_create_comp_channel);
+	story_end(0, 11);
+	expect("error mr-refused, warning mr-refused, note call-failed");
+	assert_string_equal(first()->site, "0x2");
+	assert_has(((struct finding *)report->findings->pdata[2])->summary, "ibv_alloc_pd");
+}
+
 static void a_program_s_text_stays_text(void **state)
 {
 	story_as(0, 10);
@@ -447,6 +463,7 @@ int main(void)
 		TEST(a_refused_post_names_its_limit),
 		TEST(an_async_error_gives_way_to_its_cause),
 		TEST(enomem_below_the_limit_is_not_memlock),
+		TEST(only_the_same_deed_of_the_same_process_makes_up_for_a_failure),
 		TEST(a_program_s_text_stays_text),
 		TEST(nonsense_gives_whole_findings),
 	};
