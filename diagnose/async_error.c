@@ -22,15 +22,15 @@ static const char *meaning(uint8_t event)
 	}
 }
 
-static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
-		  struct object *object)
+static void fetched(struct diagnosis *d, const struct event *event, struct proc *proc,
+		    struct object *object)
 {
 	const struct ev_async_event *async = event->data;
 	struct notes *notes;
 	struct draft *draft;
 	bool is_port;
 
-	if (event->id != EV_async_event || async->res.rc || !object || !meaning(async->event))
+	if (async->res.rc || !object || !meaning(async->event))
 		return;
 	notes = notes_of(d, object);
 	if (notes->cause || notes->provisional)
@@ -55,4 +55,4 @@ static void event(struct diagnosis *d, const struct event *event, struct proc *p
 		       : "Record the peer too, and read the kernel log.");
 }
 
-const struct kind kind_async_error = {.event = event};
+const struct kind kind_async_error = {.on[EV_async_event] = fetched};

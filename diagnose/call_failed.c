@@ -98,13 +98,11 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 	return true;
 }
 
-static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
-		  struct object *object)
+static void returned(struct diagnosis *d, const struct event *event, struct proc *proc,
+		     const struct call_result *result)
 {
-	const struct call_result *result = event_result(event->id, event->data);
-
-	if (result && !result->rc)
+	if (!result->rc)
 		forgive(d, proc, DEED(CALL, call_as_written(result->call)));
 }
 
-const struct kind kind_call_failed = {.failure = failure, .event = event};
+const struct kind kind_call_failed = {.failure = failure, .returned = returned};

@@ -85,6 +85,13 @@ static bool crossed(struct diagnosis *d, const struct cm_id *id)
 	return false;
 }
 
+void await_connection(struct diagnosis *d, const struct cm_id *id)
+{
+	await_success(d, id->object.owner,
+		      id->listen_id ? DEED(ACCEPT) : DEED(CONNECT, .text = id->path.dstaddr),
+		      SEVERITY_NOTE, "A later connection succeeded.");
+}
+
 static void rejected(struct diagnosis *d, struct cm_id *id, const struct ev_cm_event_handler *got)
 {
 	struct proc *proc = id->object.owner;
@@ -141,7 +148,7 @@ static void note_failure_before(struct diagnosis *d, struct cm_id *id)
 }
 
 /* With the server's trace alone, there is no REJECTED event. */
-static void rejecting(struct diagnosis *d, struct cm_id *id)
+static void tell_server(struct diagnosis *d, struct cm_id *id)
 {
 	struct draft *draft = draft_open(d, NAME, SEVERITY_WARNING, id->object.owner,
 					 model_now(d->model), id->callers[STEP_REJECT], "server");
@@ -155,30 +162,51 @@ static void rejecting(struct diagnosis *d, struct cm_id *id)
 	tell_rejecter(d, draft, id);
 }
 
-static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
-		  struct object *object)
+static void fetched(struct diagnosis *d, const struct event *event, struct proc *proc,
+		    struct object *object)
 {
 	const struct ev_cm_event_handler *got = event->data;
 	struct cm_id *id = OBJECT_AS(cm_id, object);
 
 	if (!id)
 		return;
-	if (event->id == EV_cm_event_handler && got->event == RDMA_CM_EVENT_REJECTED) {
+	if (got->event == RDMA_CM_EVENT_REJECTED) {
 		if (id->peer && !id->peer->steps[STEP_REJECT] && !id->peer->object.destroyed)
 			note_failure_before(d, id->peer);
 		rejected(d, id, got);
-	} else if (event->id == EV_cm_send_rep) {
-		forgive(d, proc, DEED(ACCEPT_FROM, .text = address_host(d, id->path.dstaddr)));
-	} else if (event->id == EV_cm_send_rej) {
-		note_failure_before(d, id);
-		if (!id->peer)
-			rejecting(d, id);
+	} else if (got->event == RDMA_CM_EVENT_ESTABLISHED ||
+		   got->event == RDMA_CM_EVENT_CONNECT_RESPONSE) {
+		forgive(d, object->owner, DEED(CONNECT, .text = id->path.dstaddr));
 	}
+}
+
+static void accepting(struct diagnosis *d, const struct event *event, struct proc *proc,
+		      struct object *object)
+{
+	const struct cm_id *id = OBJECT_AS(cm_id, object);
+
+	if (!id)
+		return;
+	forgive(d, object->owner, DEED(ACCEPT));
+	if (event->id == EV_cm_send_rep)
+		forgive(d, proc, DEED(ACCEPT_FROM, .text = address_host(d, id->path.dstaddr)));
+}
+
+static void rejecting(struct diagnosis *d, const struct event *event, struct proc *proc,
+		      struct object *object)
+{
+	struct cm_id *id = OBJECT_AS(cm_id, object);
+
+	if (!id)
+		return;
+	note_failure_before(d, id);
+	if (!id->peer)
+		tell_server(d, id);
 }
 
 static void ended(struct diagnosis *d, struct object *object)
 {
-	if (object->kind == OBJECT_CM_ID && !OBJECT_AS(cm_id, object)->steps[STEP_REJECT])
+	if (!OBJECT_AS(cm_id, object)->steps[STEP_REJECT])
 		note_failure_before(d, OBJECT_AS(cm_id, object));
 }
 
@@ -217,4 +245,11 @@ static void finish(struct diagnosis *d, struct proc *proc)
 			tell_listeners(d, d->unheard->pdata[i]);
 }
 
-const struct kind kind_cm_rejected = {.event = event, .ended = ended, .finish = finish};
+const struct kind kind_cm_rejected = {
+	.on[EV_cm_event_handler] = fetched,
+	.on[EV_cm_send_rep] = accepting,
+	.on[EV_cm_send_sidr_rep] = accepting,
+	.on[EV_cm_send_rej] = rejecting,
+	.ended[OBJECT_CM_ID] = ended,
+	.finish = finish,
+};

@@ -38,8 +38,10 @@ static void resolved(struct diagnosis *d, struct proc *proc)
 	forgive(d, proc, DEED(RESOLVE));
 }
 
-static void note_netdev(struct diagnosis *d, struct proc *proc, const struct ev_cm_netdev *netdev)
+static void note_netdev(struct diagnosis *d, const struct event *event, struct proc *proc,
+			struct object *object)
 {
+	const struct ev_cm_netdev *netdev = event->data;
 	GPtrArray *netdevs = proc_notes_of(d, proc)->netdevs;
 	const char *text = say(d, "%s (%s)", netdev->netdev, netdev->devname);
 
@@ -48,18 +50,21 @@ static void note_netdev(struct diagnosis *d, struct proc *proc, const struct ev_
 		g_ptr_array_add(netdevs, g_strdup(text));
 }
 
-static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
+static void bound(struct diagnosis *d, const struct event *event, struct proc *proc,
 		  struct object *object)
+{
+	if (!EVENT_DATA(event, cm_bind)->res.rc)
+		resolved(d, proc);
+}
+
+static void fetched(struct diagnosis *d, const struct event *event, struct proc *proc,
+		    struct object *object)
 {
 	const struct ev_cm_event_handler *got = event->data;
 	const struct cm_id *id = OBJECT_AS(cm_id, object);
 	bool is_route;
 
-	if (event->id == EV_cm_netdev)
-		note_netdev(d, proc, event->data);
-	if (event->id == EV_cm_bind && !EVENT_DATA(event, cm_bind)->res.rc)
-		resolved(d, proc);
-	if (event->id != EV_cm_event_handler || !id)
+	if (!id)
 		return;
 	if (got->event == RDMA_CM_EVENT_ROUTE_RESOLVED)
 		resolved(d, proc);
@@ -108,4 +113,10 @@ static void finish(struct diagnosis *d, struct proc *proc)
 				 list ?: "none was found");
 }
 
-const struct kind kind_cm_unresolved = {.failure = failure, .event = event, .finish = finish};
+const struct kind kind_cm_unresolved = {
+	.failure = failure,
+	.on[EV_cm_netdev] = note_netdev,
+	.on[EV_cm_bind] = bound,
+	.on[EV_cm_event_handler] = fetched,
+	.finish = finish,
+};

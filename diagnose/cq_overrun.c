@@ -140,10 +140,10 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 	return true;
 }
 
-static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
-		  struct object *object)
+static void fetched(struct diagnosis *d, const struct event *event, struct proc *proc,
+		    struct object *object)
 {
-	if (event->id == EV_async_event && object && object->kind == OBJECT_CQ &&
+	if (object && object->kind == OBJECT_CQ &&
 	    EVENT_DATA(event, async_event)->event == IBV_EVENT_CQ_ERR &&
 	    !notes_of(d, object)->cause)
 		tell(d, OBJECT_AS(cq, object), event->time, true);
@@ -153,9 +153,13 @@ static void ended(struct diagnosis *d, struct object *object)
 {
 	struct cq *cq = OBJECT_AS(cq, object);
 
-	if (object->kind == OBJECT_CQ && cq->vanished && cq->peak_owed > cq->cqe && cq->cqe &&
-	    cq->longest_run >= cq->cqe && !object->owner->losses && !notes_of(d, object)->cause)
+	if (cq->vanished && cq->peak_owed > cq->cqe && cq->cqe && cq->longest_run >= cq->cqe &&
+	    !object->owner->losses && !notes_of(d, object)->cause)
 		tell(d, cq, cq->peak_time, false);
 }
 
-const struct kind kind_cq_overrun = {.explain = explain, .event = event, .ended = ended};
+const struct kind kind_cq_overrun = {
+	.explain = explain,
+	.on[EV_async_event] = fetched,
+	.ended[OBJECT_CQ] = ended,
+};

@@ -75,10 +75,10 @@ void await_success(struct diagnosis *d, struct proc *proc, struct deed deed, enu
 	g_array_append_val(account->debts, debt);
 }
 
-void forgive_awaited(struct diagnosis *d, struct proc *proc, struct deed deed)
+void forgive_awaited(struct diagnosis *d, struct proc *proc, const struct deed *deed)
 {
 	const struct account *account =
-		g_hash_table_lookup(d->accounts, &(struct account){proc, deed});
+		g_hash_table_lookup(d->accounts, &(struct account){proc, *deed});
 
 	if (!account)
 		return;
@@ -88,5 +88,5 @@ void forgive_awaited(struct diagnosis *d, struct proc *proc, struct deed deed)
 		debt->draft->forgiven += debt->count;
 	}
 	g_hash_table_remove(d->accounts, account);
-	d->awaited[deed.what]--;
+	d->awaited[deed->what]--;
 }

@@ -47,26 +47,32 @@ static struct draft *tell(struct diagnosis *d, struct proc *proc, const struct o
 	return draft;
 }
 
-static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
-		  struct object *object)
+static void fetched_cm(struct diagnosis *d, const struct event *event, struct proc *proc,
+		       struct object *object)
 {
 	const struct ev_cm_event_handler *got = event->data;
-	const struct ev_async_event *async = event->data;
 	const struct cm_id *id = OBJECT_AS(cm_id, object);
 	struct draft *draft;
 
-	if (event->id == EV_cm_event_handler && got->event == RDMA_CM_EVENT_DEVICE_REMOVAL && id) {
-		draft = tell(d, proc, object, got->res.caller, "was removed");
-		if (draft)
-			evidence(draft, "DEVICE_REMOVAL came for %s, %s %s.",
-				 say_described(d, object),
-				 id->steps[STEP_LISTEN] ? "listening on" : "bound to",
-				 id->path.srcaddr);
-	} else if (event->id == EV_async_event && async->event == IBV_EVENT_DEVICE_FATAL) {
-		draft = tell(d, proc, object, async->res.caller, "was removed, or failed,");
-		if (draft)
-			evidence(draft, "The program got the async event DEVICE_FATAL.");
-	}
+	if (got->event != RDMA_CM_EVENT_DEVICE_REMOVAL || !id)
+		return;
+	draft = tell(d, proc, object, got->res.caller, "was removed");
+	if (draft)
+		evidence(draft, "DEVICE_REMOVAL came for %s, %s %s.", say_described(d, object),
+			 id->steps[STEP_LISTEN] ? "listening on" : "bound to", id->path.srcaddr);
+}
+
+static void fetched_async(struct diagnosis *d, const struct event *event, struct proc *proc,
+			  struct object *object)
+{
+	const struct ev_async_event *async = event->data;
+	struct draft *draft;
+
+	if (async->event != IBV_EVENT_DEVICE_FATAL)
+		return;
+	draft = tell(d, proc, object, async->res.caller, "was removed, or failed,");
+	if (draft)
+		evidence(draft, "The program got the async event DEVICE_FATAL.");
 }
 
 static bool failure(struct diagnosis *d, const struct failure *failure)
@@ -98,4 +104,9 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 	return true;
 }
 
-const struct kind kind_device_removed = {.failure = failure, .explain = explain, .event = event};
+const struct kind kind_device_removed = {
+	.failure = failure,
+	.explain = explain,
+	.on[EV_cm_event_handler] = fetched_cm,
+	.on[EV_async_event] = fetched_async,
+};

@@ -17,6 +17,28 @@ const struct kind *const kinds[] = {
 				(*kind)->hook(__VA_ARGS__); \
 	} while (0)
 
+#define CALL_EACH(hooks, ...) \
+	do { \
+		for (int n = 0; (hooks)[n]; n++) \
+			(hooks)[n](__VA_ARGS__); \
+	} while (0)
+
+#define GATHER(hooks, member) \
+	do { \
+		for (int from = 0, to = 0; kinds[from]; from++) \
+			if (kinds[from]->member) \
+				(hooks)[to++] = kinds[from]->member; \
+	} while (0)
+
+static void gather_hooks(struct diagnosis *d)
+{
+	for (int id = 0; id < EVENT_COUNT; id++)
+		GATHER(d->on[id], on[id]);
+	for (int kind = 0; kind < OBJECT_KINDS; kind++)
+		GATHER(d->ended[kind], ended[kind]);
+	GATHER(d->returned, returned);
+}
+
 struct notes *notes_of(struct diagnosis *d, struct object *object)
 {
 	if (!object->data[d->slot])
@@ -121,10 +143,13 @@ static void on_event(void *context, const struct event *event, struct proc *proc
 	}
 	if (event->id == EV_bypass)
 		coverage_bypass(d, event, proc);
-	listener_event(d, event, object);
-	TELL_KINDS(event, d, event, proc, object);
+	if (event->id == EV_cm_listen && object)
+		listener_started(d, event, OBJECT_AS(cm_id, object));
+	CALL_EACH(d->on[event->id], d, event, proc, object);
 
 	result = event_result(event->id, event->data);
+	if (result)
+		CALL_EACH(d->returned, d, event, proc, result);
 	if (event->id == EV_post_refused) {
 		on_refusal(d, &failure);
 	} else if (result && result->rc) {
@@ -147,7 +172,7 @@ static void on_ended(void *context, struct object *object)
 		incident_from_end(d, OBJECT_AS(qp, object));
 		coverage_qp_ended(d, OBJECT_AS(qp, object));
 	}
-	TELL_KINDS(ended, d, object);
+	CALL_EACH(d->ended[object->kind], d, object);
 	incidents_judge(d, false);
 	clear_scratch(d);
 }
@@ -168,7 +193,7 @@ static void on_resetting(void *context, struct qp *qp)
 
 	incidents_judge(d, true);
 	incident_from_end(d, qp);
-	kind_send_queue_full.ended(d, &qp->object);
+	kind_send_queue_full.ended[OBJECT_QP](d, &qp->object);
 	/* The peer may yet poll the error that explains this end's flushes. */
 	if (qp->peer && !notes_of(d, &qp->peer->object)->provisional)
 		notes_of(d, &qp->peer->object)->provisional = notes_of(d, &qp->object)->provisional;
@@ -243,6 +268,7 @@ struct diagnosis *diagnosis_new(struct model *model, struct symbols *symbols,
 	d->symbols = symbols;
 	d->trace = trace;
 	d->slot = model_observe(model, &observer, d);
+	gather_hooks(d);
 	d->report = g_new0(struct report, 1);
 	d->report->findings = g_ptr_array_new_with_free_func(draft_free);
 	d->report->blind_spots = g_ptr_array_new_with_free_func(g_free);

@@ -199,6 +199,19 @@ struct listener {
 	uint64_t since, until, caller;
 };
 
+enum {
+#define KIND(name) KIND_##name,
+#include "diagnose/kinds.def"
+	KINDS
+};
+
+/* `object` is the event's subject, or NULL. */
+typedef void event_hook(struct diagnosis *d, const struct event *event, struct proc *proc,
+			struct object *object);
+typedef void return_hook(struct diagnosis *d, const struct event *event, struct proc *proc,
+			 const struct call_result *result);
+typedef void end_hook(struct diagnosis *d, struct object *object);
+
 struct diagnosis {
 	struct model *model;
 	struct symbols *symbols;
@@ -226,6 +239,11 @@ struct diagnosis {
 	/* For the report's coverage. */
 	uint64_t unjoined, untraced_peers, unnamed_sites;
 	GHashTable *bypasses;
+
+	/* The kinds' hooks, gathered so that an event calls only its own. Each list ends with NULL. */
+	event_hook *on[EVENT_COUNT][KINDS + 1];
+	return_hook *returned[KINDS + 1];
+	end_hook *ended[OBJECT_KINDS][KINDS + 1];
 };
 
 /* Any hook may be NULL. The kinds are asked in the order of kinds.def. */
@@ -233,10 +251,12 @@ struct kind {
 	/* These two return true to claim the fault, and no later kind is then asked. */
 	bool (*failure)(struct diagnosis *d, const struct failure *failure);
 	bool (*explain)(struct diagnosis *d, struct incident *incident);
-	/* Every event of a process that is not on the data path. */
-	void (*event)(struct diagnosis *d, const struct event *event, struct proc *proc,
-		      struct object *object);
-	void (*ended)(struct diagnosis *d, struct object *object);
+	/* By id, for a process's events that are not on the data path. */
+	event_hook *on[EVENT_COUNT];
+	/* Each of those that ends a call, whether or not it failed. */
+	return_hook *returned;
+	/* By kind of object. */
+	end_hook *ended[OBJECT_KINDS];
 	void (*proc_ended)(struct diagnosis *d, struct proc *proc);
 	/* For each process, once the trace is over. */
 	void (*finish)(struct diagnosis *d, struct proc *proc);
@@ -280,13 +300,13 @@ GHashTable *accounts_new(void);
 /* The latest occurrence is made up for by a later forgive() of the same process and deed. */
 void await_success(struct diagnosis *d, struct proc *proc, struct deed deed, enum severity then,
 		   const char *forgiveness);
-void forgive_awaited(struct diagnosis *d, struct proc *proc, struct deed deed);
+void forgive_awaited(struct diagnosis *d, struct proc *proc, const struct deed *deed);
 
 /* Nearly every call succeeds, and makes up for nothing. */
 static inline void forgive(struct diagnosis *d, struct proc *proc, struct deed deed)
 {
 	if (d->awaited[deed.what])
-		forgive_awaited(d, proc, deed);
+		forgive_awaited(d, proc, &(struct deed){deed.what, deed.number, deed.text});
 }
 
 /* first_failure.c: once the findings are sorted. */
@@ -354,6 +374,8 @@ void slow_cm_handler_released(void *context, struct proc *proc, const struct hel
 			      bool acked);
 void mad_timeout_exchange(void *context, const struct mad_exchange *exchange);
 
+/* cm_rejected.c: the latest occurrence is only a note if that connection is made later. */
+void await_connection(struct diagnosis *d, const struct cm_id *id);
 /* mr_refused.c: the latest occurrence is only a warning if that address is registered later. */
 void await_registration(struct diagnosis *d, const struct failure *failure);
 
@@ -364,13 +386,11 @@ void tally_ended(struct diagnosis *d, struct object *object);
 void for_each_tally(struct diagnosis *d, struct proc *proc,
 		    void (*visit)(struct diagnosis *d, struct proc *proc,
 				  const struct tally *tally));
-void listener_event(struct diagnosis *d, const struct event *event, struct object *object);
+void listener_started(struct diagnosis *d, const struct event *event, const struct cm_id *id);
 void listener_ended(struct diagnosis *d, const struct object *object);
 /* The traced listener that had the address at that time, or NULL. */
 struct listener *listener_find(struct diagnosis *d, const char *address, uint64_t time);
 bool listener_serves(struct diagnosis *d, const struct listener *listener, const char *address);
-/* The latest occurrence becomes a note if the id's process later connects to the same address. */
-void await_connection(struct diagnosis *d, const struct cm_id *id);
 /* "192.0.2.1" of "192.0.2.1:7174". */
 const char *address_host(struct diagnosis *d, const char *address);
 void coverage_bypass(struct diagnosis *d, const struct event *event, struct proc *proc);

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Who listened where and when, for the kinds that explain a connection. */
-#include <rdma/rdma_cma.h>
-
 #include "diagnose/kind.h"
 
 #define MAX_LISTENERS 16384
@@ -59,39 +57,21 @@ static struct listener *listener_of(struct diagnosis *d, const struct object *ob
 	return NULL;
 }
 
-void await_connection(struct diagnosis *d, const struct cm_id *id)
+void listener_started(struct diagnosis *d, const struct event *event, const struct cm_id *id)
 {
-	await_success(d, id->object.owner,
-		      id->listen_id ? DEED(ACCEPT) : DEED(CONNECT, .text = id->path.dstaddr),
-		      SEVERITY_NOTE, "A later connection succeeded.");
-}
+	struct listener listener = {
+		.proc = id->object.owner,
+		.cm_id = id->object.id,
+		.since = event->time - EVENT_DATA(event, cm_listen)->res.duration,
+		.caller = id->callers[STEP_LISTEN],
+	};
 
-void listener_event(struct diagnosis *d, const struct event *event, struct object *object)
-{
-	const struct ev_cm_event_handler *got = event->data;
-	const struct cm_id *id = OBJECT_AS(cm_id, object);
-
-	if (!id)
+	if (id->steps[STEP_LISTEN] != event->time)
 		return;
-	if (event->id == EV_cm_listen && id->steps[STEP_LISTEN] == event->time) {
-		struct listener listener = {
-			.proc = object->owner,
-			.cm_id = object->id,
-			.since = event->time - EVENT_DATA(event, cm_listen)->res.duration,
-			.caller = id->callers[STEP_LISTEN],
-		};
-
-		memcpy(listener.address, id->path.srcaddr, sizeof(listener.address));
-		if (d->listeners->len == MAX_LISTENERS)
-			g_array_remove_range(d->listeners, 0, MAX_LISTENERS / 2);
-		g_array_append_val(d->listeners, listener);
-	} else if (event->id == EV_cm_send_rep || event->id == EV_cm_send_sidr_rep) {
-		forgive(d, object->owner, DEED(ACCEPT));
-	} else if (event->id == EV_cm_event_handler &&
-		   (got->event == RDMA_CM_EVENT_ESTABLISHED ||
-		    got->event == RDMA_CM_EVENT_CONNECT_RESPONSE)) {
-		forgive(d, object->owner, DEED(CONNECT, .text = id->path.dstaddr));
-	}
+	memcpy(listener.address, id->path.srcaddr, sizeof(listener.address));
+	if (d->listeners->len == MAX_LISTENERS)
+		g_array_remove_range(d->listeners, 0, MAX_LISTENERS / 2);
+	g_array_append_val(d->listeners, listener);
 }
 
 void listener_ended(struct diagnosis *d, const struct object *object)

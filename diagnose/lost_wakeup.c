@@ -135,8 +135,9 @@ void lost_wakeup_completed(struct diagnosis *d, const struct completion *complet
 }
 
 /* Without the sender's trace, a receiver that lost its wake-up looks like one that is parked. */
-static void suspect_receiver(struct diagnosis *d, struct qp *qp)
+static void suspect_receiver(struct diagnosis *d, struct object *object)
 {
+	struct qp *qp = OBJECT_AS(qp, object);
 	const struct cq *cq = qp->rq.cq;
 	const struct blocked_call *waiter = cq ? cq_waiter(cq) : NULL;
 	struct proc *proc = qp->object.owner;
@@ -159,17 +160,17 @@ static void suspect_receiver(struct diagnosis *d, struct qp *qp)
 	advice(draft, ORDER);
 }
 
-static void ended(struct diagnosis *d, struct object *object)
+/* The event had come after all, and was fetched late. */
+static void clear_suspicion(struct diagnosis *d, struct object *object)
 {
 	struct notes *notes = object->data[d->slot];
 
-	if (object->kind == OBJECT_QP)
-		suspect_receiver(d, OBJECT_AS(qp, object));
-
-	/* The event had come after all, and was fetched late. */
-	if (object->kind == OBJECT_CQ && notes &&
-	    OBJECT_AS(cq, object)->events_fetched > notes->events_when_suspected)
+	if (notes && OBJECT_AS(cq, object)->events_fetched > notes->events_when_suspected)
 		draft_withdraw(&notes->provisional);
 }
 
-const struct kind kind_lost_wakeup = {.explain = explain, .ended = ended};
+const struct kind kind_lost_wakeup = {
+	.explain = explain,
+	.ended[OBJECT_QP] = suspect_receiver,
+	.ended[OBJECT_CQ] = clear_suspicion,
+};

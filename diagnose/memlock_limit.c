@@ -55,13 +55,11 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 	return true;
 }
 
-static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
-		  struct object *object)
+static void note_limit(struct diagnosis *d, const struct event *event, struct proc *proc,
+		       struct object *object)
 {
-	if (event->id != EV_memlock)
-		return;
 	proc_notes_of(d, proc)->memlock = *EVENT_DATA(event, memlock);
 	proc_notes_of(d, proc)->has_memlock = true;
 }
 
-const struct kind kind_memlock_limit = {.failure = failure, .event = event};
+const struct kind kind_memlock_limit = {.failure = failure, .on[EV_memlock] = note_limit};

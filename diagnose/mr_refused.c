@@ -121,21 +121,29 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 	return true;
 }
 
-static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
-		  struct object *object)
+static void registered(struct diagnosis *d, const struct event *event, struct proc *proc,
+		       struct object *object)
 {
-	const struct ev_mapping *map = event->data;
-
-	if (event->id == EV_mr_alloc && object) {
+	if (object)
 		forgive(d, proc, DEED(REGISTER, OBJECT_AS(mr, object)->addr));
-	} else if (event->id == EV_mapping &&
-		   proc_notes_of(d, proc)->mappings->len < MAX_MAPPINGS) {
-		struct mapping mapping = {map->start, map->end};
-
-		memcpy(mapping.perms, map->perms, sizeof(mapping.perms));
-		mapping.path = g_intern_string(say(d, "%.*s", map->path_len, map->path));
-		g_array_append_val(proc_notes_of(d, proc)->mappings, mapping);
-	}
 }
 
-const struct kind kind_mr_refused = {.failure = failure, .event = event};
+static void note_mapping(struct diagnosis *d, const struct event *event, struct proc *proc,
+			 struct object *object)
+{
+	const struct ev_mapping *map = event->data;
+	GArray *mappings = proc_notes_of(d, proc)->mappings;
+	struct mapping mapping = {map->start, map->end};
+
+	if (mappings->len >= MAX_MAPPINGS)
+		return;
+	memcpy(mapping.perms, map->perms, sizeof(mapping.perms));
+	mapping.path = g_intern_string(say(d, "%.*s", map->path_len, map->path));
+	g_array_append_val(mappings, mapping);
+}
+
+const struct kind kind_mr_refused = {
+	.failure = failure,
+	.on[EV_mr_alloc] = registered,
+	.on[EV_mapping] = note_mapping,
+};

@@ -99,8 +99,8 @@ static void ended(struct diagnosis *d, struct object *object)
 	struct draft *draft;
 
 	/* The later of the two to end speaks for the pair. */
-	if (object->kind != OBJECT_QP || !mismatched(qp) || qp->peer->object.fate == FATE_ALIVE ||
-	    qp->failed || qp->peer->failed || notes_of(d, object)->cause)
+	if (!mismatched(qp) || qp->peer->object.fate == FATE_ALIVE || qp->failed ||
+	    qp->peer->failed || notes_of(d, object)->cause)
 		return;
 	draft = draft_open(d, NAME, SEVERITY_WARNING, object->owner, qp->connected,
 			   qp->connect_caller, "latent");
@@ -114,4 +114,4 @@ static void ended(struct diagnosis *d, struct object *object)
 	tell_both(d, draft, qp);
 }
 
-const struct kind kind_mtu_mismatch = {.explain = explain, .ended = ended};
+const struct kind kind_mtu_mismatch = {.explain = explain, .ended[OBJECT_QP] = ended};

@@ -105,12 +105,14 @@ static void ended(struct diagnosis *d, struct object *object)
 		forgive(d, object->owner, DEED(DESTROY, object->id));
 }
 
-static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
-		  struct object *object)
+static void note_cm_destroy(struct diagnosis *d, const struct event *event, struct proc *proc,
+			    struct object *object)
 {
-	if (event->id == EV_cm_qp_destroy)
-		proc_notes_of(d, proc)->cm_destroy_caller =
-			EVENT_DATA(event, cm_qp_destroy)->caller;
+	proc_notes_of(d, proc)->cm_destroy_caller = EVENT_DATA(event, cm_qp_destroy)->caller;
 }
 
-const struct kind kind_object_busy = {.failure = failure, .event = event, .ended = ended};
+const struct kind kind_object_busy = {
+	.failure = failure,
+	.on[EV_cm_qp_destroy] = note_cm_destroy,
+	.ended[0 ... OBJECT_KINDS - 1] = ended,
+};

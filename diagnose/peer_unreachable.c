@@ -229,16 +229,17 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 	return true;
 }
 
-static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
-		  struct object *object)
+static void fetched(struct diagnosis *d, const struct event *event, struct proc *proc,
+		    struct object *object)
 {
 	const struct ev_cm_event_handler *got = event->data;
 	const struct cm_id *id = OBJECT_AS(cm_id, object);
 	struct draft *draft;
 	uint64_t asked;
 
-	if (event->id != EV_cm_event_handler || !id || notes_of(d, object)->cause ||
-	    (got->event != RDMA_CM_EVENT_UNREACHABLE && got->event != RDMA_CM_EVENT_CONNECT_ERROR))
+	if ((got->event != RDMA_CM_EVENT_UNREACHABLE &&
+	     got->event != RDMA_CM_EVENT_CONNECT_ERROR) ||
+	    !id || notes_of(d, object)->cause)
 		return;
 	asked = id->steps[STEP_CONNECT] ?: id->steps[STEP_ACCEPT];
 	draft = draft_open(d, NAME, SEVERITY_ERROR, proc, event->time,
@@ -258,4 +259,4 @@ static void event(struct diagnosis *d, const struct event *event, struct proc *p
 	       "RDMA device on that address, and that RDMA traffic can pass between the two.");
 }
 
-const struct kind kind_peer_unreachable = {.explain = explain, .event = event};
+const struct kind kind_peer_unreachable = {.explain = explain, .on[EV_cm_event_handler] = fetched};

@@ -96,14 +96,14 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 	return true;
 }
 
-static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
-		  struct object *object)
+static void created(struct diagnosis *d, const struct event *event, struct proc *proc,
+		    struct object *object)
 {
-	if (event->id != EV_qp_create || !object)
+	if (!object)
 		return;
 	proc_notes_of(d, proc)->last_qp = *EVENT_DATA(event, qp_create);
 	forgive(d, proc, DEED(CREATE_QP_AT, object->creation.caller));
 	forgive(d, proc, DEED(CREATE_QP_IN, event->thread));
 }
 
-const struct kind kind_qp_create_refused = {.failure = failure, .event = event};
+const struct kind kind_qp_create_refused = {.failure = failure, .on[EV_qp_create] = created};

@@ -238,13 +238,13 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 	return true;
 }
 
-static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
-		  struct object *object)
+static void modified(struct diagnosis *d, const struct event *event, struct proc *proc,
+		     struct object *object)
 {
 	const struct ev_qp_modify *set = event->data;
 
-	if (event->id == EV_qp_modify && !set->res.rc)
+	if (!set->res.rc)
 		forgive(d, proc, move_of(set));
 }
 
-const struct kind kind_qp_modify_refused = {.failure = failure, .event = event};
+const struct kind kind_qp_modify_refused = {.failure = failure, .on[EV_qp_modify] = modified};

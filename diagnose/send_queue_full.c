@@ -70,4 +70,4 @@ static void ended(struct diagnosis *d, struct object *object)
 		forgive(d, object->owner, DEED(POST, object->id));
 }
 
-const struct kind kind_send_queue_full = {.failure = failure, .ended = ended};
+const struct kind kind_send_queue_full = {.failure = failure, .ended[OBJECT_QP] = ended};

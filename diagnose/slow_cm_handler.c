@@ -122,23 +122,39 @@ static void never_fetched(struct diagnosis *d, struct cm_id *id)
 	       "Read the listener's channel with rdma_get_cm_event from the moment it listens.");
 }
 
-static void event(struct diagnosis *d, const struct event *event, struct proc *proc,
-		  struct object *object)
+static void returned(struct diagnosis *d, const struct event *event, struct proc *proc,
+		     const struct call_result *result)
+{
+	struct proc_notes *notes = proc_notes_of(d, proc);
+
+	if (event->thread == notes->last_fetch.thread && event->id != EV_call_return &&
+	    g_str_has_prefix(say_call(result->call), "ibv_"))
+		notes->verbs_since_fetch += result->duration;
+}
+
+static void note_slow_ack(struct diagnosis *d, const struct event *event, struct proc *proc,
+			  struct object *object)
+{
+	if (object && !OBJECT_AS(cm_id, object)->synchronous &&
+	    EVENT_DATA(event, cm_event_done)->held >= SLOW)
+		proc_notes_of(d, proc)->last_slow_ack = event->time;
+}
+
+static void accepting(struct diagnosis *d, const struct event *event, struct proc *proc,
+		      struct object *object)
+{
+	if (object)
+		answered_late(d, OBJECT_AS(cm_id, object));
+}
+
+static void on_fetch(struct diagnosis *d, const struct event *event, struct proc *proc,
+		     struct object *object)
 {
 	const struct ev_cm_event_handler *got = event->data;
-	const struct call_result *result = event_result(event->id, event->data);
 	struct proc_notes *notes = proc_notes_of(d, proc);
 	struct cm_id *id = OBJECT_AS(cm_id, object);
 
-	if (result && event->thread == notes->last_fetch.thread &&
-	    g_str_has_prefix(say_call(result->call), "ibv_") && event->id != EV_call_return)
-		notes->verbs_since_fetch += result->duration;
-	if (event->id == EV_cm_event_done && id && !id->synchronous &&
-	    EVENT_DATA(event, cm_event_done)->held >= SLOW)
-		notes->last_slow_ack = event->time;
-	if (event->id == EV_cm_send_rep && id)
-		answered_late(d, id);
-	if (event->id != EV_cm_event_handler || !id)
+	if (!id)
 		return;
 	if (got->event == RDMA_CM_EVENT_CONNECT_REQUEST && id->peer)
 		fetched_late(d, id, event);
@@ -151,8 +167,14 @@ static void event(struct diagnosis *d, const struct event *event, struct proc *p
 
 static void ended(struct diagnosis *d, struct object *object)
 {
-	if (object->kind == OBJECT_CM_ID && !OBJECT_AS(cm_id, object)->steps[STEP_FAILED])
+	if (!OBJECT_AS(cm_id, object)->steps[STEP_FAILED])
 		never_fetched(d, OBJECT_AS(cm_id, object));
 }
 
-const struct kind kind_slow_cm_handler = {.event = event, .ended = ended};
+const struct kind kind_slow_cm_handler = {
+	.on[EV_cm_event_handler] = on_fetch,
+	.on[EV_cm_event_done] = note_slow_ack,
+	.on[EV_cm_send_rep] = accepting,
+	.returned = returned,
+	.ended[OBJECT_CM_ID] = ended,
+};
