@@ -11,6 +11,7 @@ add_library(rt_model STATIC
   model.c
   object.c
   peer.c
+  pool.c
   proc.c
   qp.c
   queue.c

@@ -4,6 +4,7 @@
 #define MODEL_INTERNAL_H
 
 #include "model/model.h"
+#include "model/pool.h"
 
 #define ID_CACHE_SIZE 4096
 
@@ -15,6 +16,7 @@ struct model {
 	GPtrArray *procs;
 	/* Of struct host_state, by host index. */
 	GArray *hosts;
+	struct pool pool;
 	struct request *spare_requests;
 	/* Ended objects, oldest first. Each kind has its own, so that churn in one spares the rest. */
 	GQueue remembered[OBJECT_KINDS];

@@ -164,8 +164,9 @@ struct mr *qp_find_address(const struct qp *qp, uint64_t address, uint64_t time)
 /* Leaves a copy under the old keys, and takes the MR out of the tables until mr_enter(). */
 static void mr_supersede(struct model *model, struct mr *mr, const struct call_result *by)
 {
-	struct mr *old = g_memdup2(mr, sizeof(*mr));
+	struct mr *old = pool_take(&model->pool, mr->object.kind, sizeof(*mr));
 
+	*old = *mr;
 	mr_end(mr);
 	mr_forget(mr);
 	memset(old->object.data, 0, sizeof(old->object.data));

@@ -169,6 +169,7 @@ void model_free(struct model *model)
 	for (unsigned int kind = 0; kind < OBJECT_KINDS; kind++)
 		while (model->remembered[kind].head)
 			object_put(model, g_queue_pop_head_link(&model->remembered[kind])->data);
+	pool_clear(&model->pool);
 	requests_free(model);
 	peers_free(model);
 	procs_free(model);

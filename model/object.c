@@ -48,7 +48,7 @@ struct object *proc_object(const struct proc *proc, uint32_t id)
 static struct object *object_alloc(struct model *model, struct proc *proc, uint32_t id,
 				   enum object_kind kind)
 {
-	struct object *object = g_malloc0(kinds[kind].size);
+	struct object *object = pool_take(&model->pool, kind, kinds[kind].size);
 
 	object->id = id;
 	object->kind = kind;
@@ -164,7 +164,7 @@ static void object_forget(struct model *model, struct object *object)
 	for (unsigned int i = 0; i < OBJECT_MAX_PARENTS; i++)
 		object_put(model, object->parents[i]);
 	object_put(model, OBJECT_AS(object, object->device));
-	g_free(object);
+	pool_give_back(&model->pool, object->kind, object);
 }
 
 void object_put(struct model *model, struct object *object)
