@@ -161,8 +161,9 @@ struct tally {
 };
 
 struct proc_notes {
-	/* Of struct tally, by its key. */
+	/* Of struct tally, by its key; and the one last looked up, or NULL. */
 	GHashTable *tallies;
+	struct tally *last_tally;
 	uint64_t completions;
 	/* What the runtime recorded to explain the next failure. */
 	struct ev_memlock memlock;

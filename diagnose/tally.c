@@ -4,11 +4,13 @@
 
 static struct tally *tally_of(struct diagnosis *d, const struct object *object)
 {
-	GHashTable *tallies = proc_notes_of(d, object->owner)->tallies;
+	struct proc_notes *notes = proc_notes_of(d, object->owner);
 	/* No user address reaches the top byte. */
 	uint64_t key = object->creation.caller ^ (uint64_t)object->kind << 56;
-	struct tally *tally = g_hash_table_lookup(tallies, &key);
+	struct tally *tally = notes->last_tally;
 
+	if (!tally || tally->key != key)
+		tally = notes->last_tally = g_hash_table_lookup(notes->tallies, &key);
 	if (tally)
 		return tally;
 	tally = g_new(struct tally, 1);
@@ -17,7 +19,7 @@ static struct tally *tally_of(struct diagnosis *d, const struct object *object)
 				.call = object->creation.call,
 				.caller = object->creation.caller,
 				.first = object->created - object->creation.duration};
-	g_hash_table_insert(tallies, &tally->key, tally);
+	g_hash_table_insert(notes->tallies, &tally->key, tally);
 	return tally;
 }
 

@@ -58,6 +58,7 @@ static struct object *object_alloc(struct model *model, struct proc *proc, uint3
 	object->link.data = object;
 	g_queue_push_tail_link(&proc->live, &object->link);
 	g_hash_table_insert(proc->ids, KEY(id), object);
+	proc->highest_id = MAX(proc->highest_id, id);
 	*id_cache_slot(model, proc, id) = object;
 
 	if (kind == OBJECT_DEVICE) {
@@ -82,7 +83,8 @@ void *object_new(struct model *model, struct proc *proc, const struct event *eve
 
 	if (!id || result->rc)
 		return NULL;
-	object = g_hash_table_lookup(proc->ids, KEY(id));
+	/* Ids count up, so that only damage or a replay gives one again. */
+	object = id > proc->highest_id ? NULL : g_hash_table_lookup(proc->ids, KEY(id));
 	if (object && object->fate == FATE_ALIVE)
 		object_end(model, object, FATE_DESTROYED);
 	object = object_alloc(model, proc, id, kind);

@@ -66,6 +66,7 @@ struct proc {
 	/* The model's own. */
 	GHashTable *ids, *qps, *keys[2];
 	struct mr *unindexed;
+	uint32_t highest_id;
 	unsigned int children;
 };
 
