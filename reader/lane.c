@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define MAX_RECORD (LTTNG_MAX_EVENT_HEADER + sizeof(struct event_origin) + EVENT_MAX_SIZE)
+#define MAX_TEXTS 3
 /* Over a century of uptime. It keeps sums of times from wrapping. */
 #define MAX_CLOCK (UINT64_C(1) << 62)
 
@@ -148,12 +149,21 @@ static bool skip_damage(struct lane *lane, uint64_t offset, bool is_cut)
 	return true;
 }
 
-static void terminate_texts(const struct event_desc *desc, char *data)
+/* By event, where each of its texts ends; then 0. Most have none. */
+static uint16_t text_ends[EVENT_COUNT][MAX_TEXTS + 1];
+
+static void find_text_ends(void)
 {
-	for_each_field(field, desc->fields) {
-		data += field->size;
-		if (field->format == FORMAT_TEXT)
-			data[-1] = '\0';
+	for (int id = 0; id < EVENT_COUNT; id++) {
+		unsigned int offset = 0, count = 0;
+
+		for_each_field(field, event_descs[id].fields) {
+			offset += field->size;
+			if (field->format != FORMAT_TEXT)
+				continue;
+			g_assert(count < MAX_TEXTS);
+			text_ends[id][count++] = offset;
+		}
 	}
 }
 
@@ -173,9 +183,8 @@ static inline bool decode_payload(struct lane *lane, char *record, size_t size, 
 	tail = event_tail_count(desc, data) * desc->tail;
 	if (tail > EVENT_MAX_TAIL || tail > size - fixed || clock > lane->clock_end)
 		return false;
-	/* The data path has no text. */
-	if (!desc->fast)
-		terminate_texts(desc, data);
+	for (const uint16_t *end = text_ends[id]; *end; end++)
+		data[*end - 1] = '\0';
 
 	lane->clock = clock;
 	lane->source.time = lane->clock_offset + clock;
@@ -289,7 +298,13 @@ static void lane_close(struct source *source)
 struct source *lane_open(const char *path, uint64_t clock_offset, size_t window)
 {
 	struct lane *lane = g_new0(struct lane, 1);
+	static gsize has_text_ends;
 	struct stat info;
+
+	if (g_once_init_enter(&has_text_ends)) {
+		find_text_ends();
+		g_once_init_leave(&has_text_ends, 1);
+	}
 
 	lane->source.next = lane_next;
 	lane->source.close = lane_close;
