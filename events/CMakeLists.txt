@@ -2,6 +2,7 @@
 add_library(rt_events STATIC
   ctf.c
   events.c
+  metadata.c
   names.c
   shm.c
 )

@@ -9,7 +9,6 @@
 #include "events/events.h"
 
 #define CTF_MAGIC 0xc1fc1fc1
-#define METADATA_MAGIC 0x75d11d57
 #define CTF_UUID_TEXT 37
 /* No packet of the fast lane is longer. */
 #define CTF_MAX_PACKET ((size_t)256 << 10)
@@ -49,16 +48,6 @@ static inline uint64_t ctf_time_after(uint64_t previous, uint32_t low_half)
 {
 	return previous + (uint32_t)(low_half - (uint32_t)previous);
 }
-
-/* LTTng cuts the metadata's text into packets wherever one is full. Sizes are in bits. */
-struct metadata_packet {
-	uint32_t magic;
-	uint8_t uuid[16];
-	uint32_t checksum;
-	uint32_t content_bits;
-	uint32_t packet_bits;
-	uint8_t schemes_and_version[5];
-} PACKED;
 
 struct ctf_identity {
 	char uuid[CTF_UUID_TEXT];

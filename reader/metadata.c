@@ -3,34 +3,26 @@
 #include <stdlib.h>
 
 #include "events/ctf.h"
+#include "events/metadata.h"
 #include "reader/find.h"
 
 #define SIGNATURE "/* CTF 1.8"
 #define BLOCK_END "\n};\n"
 
-static bool is_packet(const char *at, size_t left)
+/* Gives the file's text, which may be plain or in packets. False if the last packet is torn. */
+static bool unwrap(GString *text, const char *file, size_t size)
 {
-	const struct metadata_packet *packet = (const void *)at;
+	struct metadata_walk walk = {file, size};
 
-	return left >= sizeof(*packet) && packet->magic == METADATA_MAGIC &&
-	       packet->content_bits / 8 >= sizeof(*packet) &&
-	       packet->content_bits <= packet->packet_bits;
-}
-
-/* False if the last packet is torn. */
-static bool unwrap(GString *text, const char *at, size_t left)
-{
-	while (is_packet(at, left)) {
-		const struct metadata_packet *packet = (const void *)at;
-		size_t content = MIN(packet->content_bits / 8, left);
-
-		g_string_append_len(text, at + sizeof(*packet), content - sizeof(*packet));
-		if (packet->packet_bits / 8 > left)
-			return false;
-		at += packet->packet_bits / 8;
-		left -= packet->packet_bits / 8;
+	while (metadata_next(&walk))
+		g_string_append_len(text, file + walk.at, (gssize)walk.length);
+	if (!walk.end) {
+		g_string_append_len(text, file, (gssize)size);
+		return true;
 	}
-	return !left;
+	if (!g_str_has_prefix(text->str, SIGNATURE))
+		g_string_prepend(text, SIGNATURE " */\n");
+	return walk.end == size;
 }
 
 char *metadata_load(const char *dir, bool *is_cut, GError **error)
@@ -44,14 +36,7 @@ char *metadata_load(const char *dir, bool *is_cut, GError **error)
 		g_prefix_error(error, "The events in %s cannot be read: ", dir);
 		return NULL;
 	}
-	*is_cut = false;
-	if (is_packet(raw, size)) {
-		*is_cut = !unwrap(text, raw, size);
-		if (!g_str_has_prefix(text->str, SIGNATURE))
-			g_string_prepend(text, SIGNATURE " */\n");
-	} else {
-		g_string_append_len(text, raw, size);
-	}
+	*is_cut = !unwrap(text, raw, size);
 	end = g_strrstr(text->str, BLOCK_END);
 	if (!g_str_has_prefix(text->str, SIGNATURE) || !end || !strstr(text->str, "\nclock {")) {
 		reader_fail(error,

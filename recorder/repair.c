@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "events/ctf.h"
+#include "events/metadata.h"
 #include "recorder/files.h"
 #include "recorder/session.h"
 
@@ -18,20 +19,15 @@ struct repair {
 	bool is_in_use;
 };
 
-/* Gives the text, and the place in the file of each of its characters. */
+/* Gives the text of the whole packets, and the place in the file of each of its characters. */
 static void unpack(const char *file, size_t size, GString *text, GArray *places)
 {
-	struct metadata_packet packet;
+	struct metadata_walk walk = {file, size};
 
-	for (size_t at = 0; at + sizeof(packet) <= size; at += packet.packet_bits / 8) {
-		memcpy(&packet, file + at, sizeof(packet));
-		if (packet.magic != METADATA_MAGIC || packet.packet_bits / 8 < sizeof(packet) ||
-		    packet.content_bits > packet.packet_bits || packet.packet_bits / 8 > size - at)
-			return;
-		for (uint32_t i = at + sizeof(packet); i < at + packet.content_bits / 8; i++) {
-			g_string_append_c(text, file[i]);
-			g_array_append_val(places, i);
-		}
+	while (metadata_next(&walk) && walk.end <= size) {
+		g_string_append_len(text, file + walk.at, (gssize)walk.length);
+		for (uint32_t place = walk.at; place < walk.at + walk.length; place++)
+			g_array_append_val(places, place);
 	}
 }
 
