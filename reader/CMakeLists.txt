@@ -16,6 +16,7 @@ add_library(rt_reader STATIC
   recording.c
   salvage.c
   source.c
+  stream.c
   text.c
   trace.c
 )

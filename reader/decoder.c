@@ -5,8 +5,8 @@
  */
 #include "reader/convert.h"
 #include "reader/import.h"
-#include "reader/lane.h"
 #include "reader/salvage.h"
+#include "reader/stream.h"
 
 struct stream {
 	struct source source;

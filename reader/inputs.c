@@ -6,6 +6,7 @@
 #include "reader/ahead.h"
 #include "reader/import.h"
 #include "reader/lane.h"
+#include "reader/stream.h"
 
 /* Shared among all the fast lane's streams. */
 #define WINDOW_BUDGET ((size_t)16 << 20)

@@ -2,10 +2,10 @@
 #include "reader/lane.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <unistd.h>
+
+#include "reader/stream.h"
 
 #define MAX_RECORD (LTTNG_MAX_EVENT_HEADER + sizeof(struct event_origin) + EVENT_MAX_SIZE)
 #define MAX_TEXTS 3
@@ -40,27 +40,9 @@ struct lane {
 	uint64_t discarded_told;
 };
 
-static ssize_t read_at(const char *path, void *buffer, size_t size, uint64_t offset)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t got;
-
-	if (fd < 0)
-		return -1;
-	got = pread(fd, buffer, size, offset);
-	close(fd);
-	return got;
-}
-
-bool stream_peek(const char *path, struct ctf_packet *packet)
-{
-	return read_at(path, packet, sizeof(*packet), 0) == sizeof(*packet) &&
-	       packet->magic == CTF_MAGIC;
-}
-
 static void refill(struct lane *lane, uint64_t offset)
 {
-	ssize_t got = read_at(lane->path, lane->window, lane->capacity, offset);
+	ssize_t got = stream_read(lane->path, lane->window, lane->capacity, offset);
 
 	if (got < 0)
 		lane->read_error = errno;

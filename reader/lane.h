@@ -18,7 +18,4 @@ void lane_read_as_kernel(struct source *source, const struct kernel_types *types
 /* The same for one of LTTng's. */
 void lane_read_as_lttng(struct source *source, const struct lttng_ids *ids);
 
-/* The first packet's header of any stream, ours or LTTng's. False if there is none. */
-bool stream_peek(const char *path, struct ctf_packet *packet);
-
 #endif

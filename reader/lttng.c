@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "reader/lttng.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include "reader/lane.h"
+#include "reader/stream.h"
 
 #define ONLY_STREAM \
 	"\nstream {\n\tid = 0;\n\tevent.header := struct event_header_large;\n" \
@@ -127,13 +124,10 @@ bool lttng_streams_are_whole(const GPtrArray *paths)
 	g_autoptr(GHashTable) instances = g_hash_table_new(NULL, NULL);
 
 	for (unsigned int i = 0; i < paths->len; i++) {
-		int fd = open(paths->pdata[i], O_RDONLY | O_CLOEXEC);
-		struct ctf_extent extent = ctf_measure_stream(fd);
+		struct ctf_extent extent;
 		struct ctf_packet first;
 
-		if (fd >= 0)
-			close(fd);
-		if (extent.whole != extent.size || extent.skips_packets ||
+		if (!stream_is_whole(paths->pdata[i], &extent) || extent.skips_packets ||
 		    !stream_peek(paths->pdata[i], &first) ||
 		    !g_hash_table_add(instances, GSIZE_TO_POINTER(first.stream_instance)))
 			return false;

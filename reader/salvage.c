@@ -6,27 +6,16 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#include "events/ctf.h"
+#include "reader/stream.h"
 
-/* Our packet header, and LTTng's cpu_id after it. */
-#define LONGEST_HEADER (sizeof(struct ctf_packet) + sizeof(uint32_t))
-
-static bool is_whole(const char *path)
-{
-	int fd = open(path, O_RDONLY);
-	struct ctf_extent extent;
-
-	if (fd < 0)
-		return false;
-	extent = ctf_measure_stream(fd);
-	close(fd);
-	return extent.whole == extent.size;
-}
+#define LONGEST_HEADER (sizeof(struct ctf_packet) + LTTNG_PACKET_EXTRA)
 
 bool salvage_is_needed(const struct ctf_dir *dir)
 {
+	struct ctf_extent extent;
+
 	for (unsigned int i = 0; i < dir->streams->len; i++)
-		if (!is_whole(dir->streams->pdata[i]))
+		if (!stream_is_whole(dir->streams->pdata[i], &extent))
 			return true;
 	return dir->metadata_is_cut;
 }
@@ -73,12 +62,13 @@ static bool lay_out(struct salvaged *result, const char *metadata)
 	g_autofree char *metadata_path = g_build_filename(result->dir, "metadata", NULL);
 	g_autofree char *copy = g_build_filename(result->dir, "stream", NULL);
 	g_autofree char *target = realpath(result->stream, NULL);
+	struct ctf_extent extent;
 	bool done;
 	int fd;
 
 	if (!metadata || !target || !g_file_set_contents(metadata_path, metadata, -1, NULL))
 		return false;
-	if (is_whole(target))
+	if (stream_is_whole(target, &extent))
 		return !symlink(target, copy);
 	fd = open(target, O_RDONLY);
 	if (fd < 0)

@@ -3,7 +3,8 @@
  * The stream decoder's fuzz target. test_lane_fuzz.c runs it on seeded damage. For libFuzzer:
  *
  *   clang -D_GNU_SOURCE -I. -g -O1 -fsanitize=fuzzer,address,undefined tests/unit/fuzz_lane.c \
- *     reader/lane.c reader/source.c events/events.c $(pkg-config --cflags --libs glib-2.0)
+ *     reader/{lane,source,stream}.c events/{ctf,events,names}.c \
+ *     $(pkg-config --cflags --libs glib-2.0)
  */
 #include "tests/unit/fuzz_lane.h"
 
