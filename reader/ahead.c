@@ -31,21 +31,11 @@ static struct ahead *ahead_of(const struct source *source)
 
 static void keep(struct source *source)
 {
-	g_autofree char *fault = g_steal_pointer(&source->fault);
 	struct ahead *ahead = ahead_of(source);
-	struct source_record kept = {
-		source->time,
-		source->origin,
-		source->id,
-		source->id == EV_UNKNOWN ? 0 : event_size(&event_descs[source->id], source->data),
-		fault ? strnlen(fault, UINT16_MAX) : 0,
-	};
+	size_t before = ahead->events->len;
 
-	g_byte_array_append(ahead->events, (const void *)&kept, sizeof(kept));
-	g_byte_array_append(ahead->events, source->data, kept.size);
-	if (fault)
-		g_byte_array_append(ahead->events, (const void *)fault, kept.fault_size);
-	*ahead->total += sizeof(kept) + kept.size;
+	source_store(source, source->time, ahead->events);
+	*ahead->total += ahead->events->len - before;
 }
 
 static bool next_and_keep(struct source *source)
@@ -71,15 +61,8 @@ static bool next_kept(struct source *source)
 		g_clear_pointer(&input->ahead, ahead_free);
 		return !has_ended && source->next(source);
 	}
-	source->time = kept->time;
-	source->origin = kept->origin;
-	source->id = kept->id;
-	source->data = kept + 1;
-	if (kept->fault_size) {
-		g_free(source->fault);
-		source->fault = g_strndup((const char *)(kept + 1) + kept->size, kept->fault_size);
-	}
-	ahead->given += sizeof(*kept) + kept->size + kept->fault_size;
+	source_load(source, kept);
+	ahead->given += source_record_size(kept);
 	return true;
 }
 

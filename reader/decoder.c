@@ -163,29 +163,11 @@ static bool stream_next(struct source *source)
 	return true;
 }
 
-static void write_record(FILE *out, uint64_t time, struct source *source)
-{
-	g_autofree char *fault = g_steal_pointer(&source->fault);
-	struct source_record record = {
-		.time = time,
-		.origin = source->origin,
-		.id = source->id,
-		.fault_size = fault ? strnlen(fault, UINT16_MAX) : 0,
-	};
-
-	if (source->id != EV_UNKNOWN)
-		record.size = event_size(&event_descs[source->id], source->data);
-	fwrite_unlocked(&record, sizeof(record), 1, out);
-	if (record.size)
-		fwrite_unlocked(source->data, record.size, 1, out);
-	if (fault)
-		fwrite_unlocked(fault, record.fault_size, 1, out);
-}
-
 static bt_component_class_sink_consume_method_status consume(bt_self_component_sink *sink)
 {
 	struct decoder *decoder =
 		bt_self_component_get_data(bt_self_component_sink_as_self_component(sink));
+	GByteArray *record = g_byte_array_new();
 	GPtrArray *loaded = g_ptr_array_new();
 	const struct merge_entry *first;
 	unsigned int ports = 0;
@@ -206,8 +188,10 @@ static bt_component_class_sink_consume_method_status consume(bt_self_component_s
 		salvage_remove(&g_array_index(decoder->salvaged, struct salvaged, i));
 
 	merge_start(&merge, loaded);
-	for (; (first = merge_first(&merge)) && !ferror(decoder->out); merge_advance(&merge))
-		write_record(decoder->out, first->time, first->source);
+	for (; (first = merge_first(&merge)) && !ferror(decoder->out); merge_advance(&merge)) {
+		source_store(first->source, first->time, g_byte_array_set_size(record, 0));
+		fwrite_unlocked(record->data, record->len, 1, decoder->out);
+	}
 	fwrite(&(struct source_record){.id = IMPORT_END}, sizeof(struct source_record), 1,
 	       decoder->out);
 	return BT_COMPONENT_CLASS_SINK_CONSUME_METHOD_STATUS_END;

@@ -19,7 +19,8 @@ struct import {
 	pid_t child;
 	bool is_spooled;
 	bool has_ended;
-	char data[EVENT_MAX_SIZE];
+	/* The current event's. */
+	GByteArray *record;
 };
 
 static void reap(struct import *import)
@@ -44,29 +45,31 @@ static bool take(struct import *import, void *to, size_t size)
 	return fread_unlocked(to, 1, size, import->in) == size;
 }
 
-static bool take_record(struct import *import, struct source_record *record)
+/* NULL if the child stopped short. */
+static const struct source_record *take_record(struct import *import)
 {
-	struct source *source = &import->source;
+	struct source_record head;
+	uint8_t *record;
 
-	if (!take(import, record, sizeof(*record)) || record->size > sizeof(import->data) ||
-	    !take(import, import->data, record->size))
-		return false;
-	if (!record->fault_size)
-		return true;
-	g_free(source->fault);
-	source->fault = g_malloc0(record->fault_size + 1);
-	return take(import, source->fault, record->fault_size);
+	if (!take(import, &head, sizeof(head)) || head.size > EVENT_MAX_SIZE)
+		return NULL;
+	record = g_byte_array_set_size(import->record, source_record_size(&head))->data;
+	memcpy(record, &head, sizeof(head));
+	return take(import, record + sizeof(head), head.size + head.fault_size)
+		       ? (const void *)record
+		       : NULL;
 }
 
 static bool import_next(struct source *source)
 {
 	struct import *import = (struct import *)source;
-	struct source_record record;
+	const struct source_record *record;
 
 	if (import->has_ended)
 		return false;
 	import_wait(source);
-	if (!take_record(import, &record)) {
+	record = take_record(import);
+	if (!record) {
 		import->has_ended = true;
 		source_set_lost(
 			source, 1, LOSS_FILE_DAMAGED,
@@ -75,16 +78,13 @@ static bool import_next(struct source *source)
 					import->is_spooled ? " unless $TMPDIR is full" : ""));
 		return true;
 	}
-	if (record.id == IMPORT_END) {
+	if (record->id == IMPORT_END) {
 		import->has_ended = true;
 		source->done = source->size;
 		return false;
 	}
-	source->time = record.time;
-	source->id = record.id;
-	source->origin = record.origin;
-	source->data = import->data;
-	source->done += sizeof(struct ctf_event) + record.size;
+	source_load(source, record);
+	source->done += sizeof(struct ctf_event) + record->size;
 	return true;
 }
 
@@ -97,6 +97,7 @@ static void import_close(struct source *source)
 	reap(import);
 	fclose(import->in);
 	g_free(source->fault);
+	g_byte_array_unref(import->record);
 	g_free(import->path);
 	g_free(import);
 }
@@ -178,6 +179,7 @@ struct source *import_open(const GPtrArray *dirs, bool spool, GError **error)
 	for (unsigned int i = 0; i < dirs->len; i++)
 		import->source.size += ((const struct ctf_dir *)dirs->pdata[i])->stream_bytes;
 	import->path = g_strdup(first->path);
+	import->record = g_byte_array_new();
 	import->in = in;
 	import->child = child;
 	import->is_spooled = spool;

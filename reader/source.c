@@ -11,6 +11,34 @@ void source_set_lost(struct source *source, uint64_t count, int cause, char *fau
 	source->fault = fault;
 }
 
+void source_store(struct source *source, uint64_t time, GByteArray *records)
+{
+	g_autofree char *fault = g_steal_pointer(&source->fault);
+	struct source_record record = {time, source->origin, source->id,
+				       .fault_size = fault ? strnlen(fault, UINT16_MAX) : 0};
+
+	if (source->id != EV_UNKNOWN)
+		record.size = event_size(&event_descs[source->id], source->data);
+	g_byte_array_append(records, (const void *)&record, sizeof(record));
+	g_byte_array_append(records, source->data, record.size);
+	if (fault)
+		g_byte_array_append(records, (const void *)fault, record.fault_size);
+}
+
+void source_load(struct source *source, const struct source_record *record)
+{
+	const char *data = (const char *)(record + 1);
+
+	source->time = record->time;
+	source->origin = record->origin;
+	source->id = record->id;
+	source->data = data;
+	if (record->fault_size) {
+		g_free(source->fault);
+		source->fault = g_strndup(data + record->size, record->fault_size);
+	}
+}
+
 static bool wins_tie(const struct source *a, const struct source *b)
 {
 	int order = a->trace_uuid == b->trace_uuid ? 0 : strcmp(a->trace_uuid, b->trace_uuid);

@@ -48,6 +48,16 @@ struct source_record {
 	uint16_t fault_size;
 } PACKED;
 
+/* Appends the current event as a record, and takes its fault. It must be one that can be copied. */
+void source_store(struct source *source, uint64_t time, GByteArray *records);
+/* Makes a whole record the current event, which then points into it. */
+void source_load(struct source *source, const struct source_record *record);
+
+static inline size_t source_record_size(const struct source_record *record)
+{
+	return sizeof(*record) + record->size + record->fault_size;
+}
+
 /* Makes the current event an EV_lost of no process, and takes `fault`, which may be NULL. */
 void source_set_lost(struct source *source, uint64_t count, int cause, char *fault);
 

@@ -168,7 +168,8 @@ static void take_loss(struct trace *trace, struct source *source)
 	gaps_add(&trace->gaps, "%s, at time %s.", fault, when->str);
 }
 
-static bool is_recorders(enum event_id id)
+/* The rest of what the recorder writes is on behalf of a process. */
+static bool is_about_recording(enum event_id id)
 {
 	return id == EV_recording_start || id == EV_recording_note || id == EV_recording_end;
 }
@@ -217,7 +218,7 @@ static bool take_event(struct trace *trace, const struct merge_entry *first)
 		.id = source->id,
 		.thread = source->origin.thread,
 		.host = input->host,
-		.process = is_recorders(source->id) ? NULL : process_of(trace, input),
+		.process = is_about_recording(source->id) ? NULL : process_of(trace, input),
 		.data = source->data,
 	};
 	if (event->id == EV_lost) {
@@ -228,7 +229,7 @@ static bool take_event(struct trace *trace, const struct merge_entry *first)
 		return processes_follow(&trace->processes, event);
 	if (event->id == EV_kernel)
 		return true;
-	if (is_recorders(event->id)) {
+	if (is_about_recording(event->id)) {
 		recording_add(input->recording, event, &trace->gaps);
 		return true;
 	}
