@@ -144,7 +144,7 @@ static void note_failure_before(struct diagnosis *d, struct cm_id *id)
 		return;
 	notes = notes_of(d, &id->object);
 	if (!notes->failed_before)
-		notes->failed_before = g_strdup(proc->last_failure);
+		notes->failed_before = g_strdup(say_failure(d, &proc->last_failure));
 }
 
 /* With the server's trace alone, there is no REJECTED event. */

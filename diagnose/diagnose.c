@@ -67,7 +67,6 @@ static void proc_notes_free(void *pointer)
 	g_hash_table_unref(notes->tallies);
 	g_array_unref(notes->mappings);
 	g_ptr_array_unref(notes->netdevs);
-	g_free(notes->last_failure);
 	g_free(notes);
 }
 
@@ -89,8 +88,10 @@ static void on_failure(struct diagnosis *d, struct failure *failure)
 	for (const struct kind *const *kind = kinds; *kind; kind++)
 		if ((*kind)->failure && (*kind)->failure(d, failure))
 			break;
-	g_free(notes->last_failure);
-	notes->last_failure = g_strdup(say_failure(d, failure));
+	notes->last_failure = (struct failure){.proc = failure->proc,
+					       .call = failure->call,
+					       .error = failure->error,
+					       .caller = failure->caller};
 	notes->last_failure_time = failure->event->time;
 	notes->last_failure_thread = failure->event->thread;
 	notes->has_memlock = false;
@@ -273,7 +274,7 @@ struct diagnosis *diagnosis_new(struct model *model, struct symbols *symbols,
 	d->report->findings = g_ptr_array_new_with_free_func(draft_free);
 	d->report->blind_spots = g_ptr_array_new_with_free_func(g_free);
 	d->drafts = g_ptr_array_new_with_free_func(draft_free);
-	d->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	d->by_identity = identities_new();
 	d->accounts = accounts_new();
 	d->scratch = g_ptr_array_new_with_free_func(g_free);
 	d->proc_notes = g_ptr_array_new_with_free_func(proc_notes_free);

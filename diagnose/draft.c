@@ -5,6 +5,39 @@
 /* LTTng places a loss only to within a packet. */
 #define LOSS_MARGIN (1000 * MS)
 
+/* What makes two occurrences the same fault. The places are the symbols'. No text is NULL. */
+struct identity {
+	const char *kind, *variant, *place, *outer_place;
+	int error;
+};
+
+static unsigned int hash_identity(const void *key)
+{
+	const struct identity *identity = key;
+
+	return g_str_hash(identity->place) ^ 31 * g_str_hash(identity->variant) ^ identity->error;
+}
+
+static gboolean same_identity(const void *left, const void *right)
+{
+	const struct identity *a = left, *b = right;
+
+	return a->error == b->error && !strcmp(a->kind, b->kind) &&
+	       !strcmp(a->variant, b->variant) && !strcmp(a->place, b->place) &&
+	       !strcmp(a->outer_place, b->outer_place);
+}
+
+static void identity_free(void *identity)
+{
+	g_free((char *)((struct identity *)identity)->variant);
+	g_free(identity);
+}
+
+GHashTable *identities_new(void)
+{
+	return g_hash_table_new_full(hash_identity, same_identity, identity_free, NULL);
+}
+
 const char *severity_name(enum severity severity)
 {
 	static const char *const names[SEVERITIES] = {"error", "warning", "note"};
@@ -31,13 +64,14 @@ static struct draft *draft_new(struct diagnosis *d, const char *kind, const stru
 	return draft;
 }
 
-struct draft *draft_open(struct diagnosis *d, const char *kind, enum severity severity,
-			 struct proc *proc, uint64_t time, uint64_t caller, const char *variant)
+static struct draft *occur(struct diagnosis *d, const char *kind, enum severity severity,
+			   struct proc *proc, uint64_t time, uint64_t caller, const char *variant,
+			   int error)
 {
 	const struct call_site *site = caller ? symbols_find(d->symbols, proc, caller) : NULL;
-	const char *identity = say(d, "%s %s %s %s", kind, variant, site ? site->place : "",
-				   site && site->outer_place ? site->outer_place : "");
-	struct draft *draft = g_hash_table_lookup(d->by_identity, identity);
+	struct identity identity = {kind, variant, site ? site->place : "",
+				    site && site->outer_place ? site->outer_place : "", error};
+	struct draft *draft = g_hash_table_lookup(d->by_identity, &identity);
 	const uint64_t *earliest;
 
 	/* If all its occurrences were withdrawn, its words are about one of those. */
@@ -48,7 +82,8 @@ struct draft *draft_open(struct diagnosis *d, const char *kind, enum severity se
 	}
 	if (!draft) {
 		draft = draft_new(d, kind, site);
-		g_hash_table_insert(d->by_identity, g_strdup(identity), draft);
+		identity.variant = g_strdup(variant);
+		g_hash_table_insert(d->by_identity, g_memdup2(&identity, sizeof(identity)), draft);
 	}
 	d->latest = draft;
 	draft->finding.severity = MIN(draft->finding.severity, severity);
@@ -63,11 +98,17 @@ struct draft *draft_open(struct diagnosis *d, const char *kind, enum severity se
 	return draft;
 }
 
+struct draft *draft_open(struct diagnosis *d, const char *kind, enum severity severity,
+			 struct proc *proc, uint64_t time, uint64_t caller, const char *variant)
+{
+	return occur(d, kind, severity, proc, time, caller, variant, 0);
+}
+
 struct draft *draft_failure(struct diagnosis *d, const char *kind, const struct failure *failure,
 			    const char *variant)
 {
-	return draft_open(d, kind, SEVERITY_ERROR, failure->proc, failure->event->time,
-			  failure->caller, say(d, "%d %s", failure->error, variant));
+	return occur(d, kind, SEVERITY_ERROR, failure->proc, failure->event->time, failure->caller,
+		     variant, failure->error);
 }
 
 #define ESCAPED(format) \

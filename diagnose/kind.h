@@ -171,7 +171,8 @@ struct proc_notes {
 	GArray *mappings;
 	/* Sentences on the interfaces that have an RDMA device. */
 	GPtrArray *netdevs;
-	char *last_failure;
+	/* It has no event, object, result or request. */
+	struct failure last_failure;
 	uint64_t last_failure_time;
 	uint32_t last_failure_thread;
 	struct draft *device_removed;
@@ -272,6 +273,8 @@ struct notes *notes_of(struct diagnosis *d, struct object *object);
 struct proc_notes *proc_notes_of(struct diagnosis *d, struct proc *proc);
 
 /* draft.c */
+
+GHashTable *identities_new(void);
 
 /*
  * One occurrence. Those of one kind, call site and variant are one finding: NULL means that this

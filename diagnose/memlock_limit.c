@@ -17,8 +17,8 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 	const struct ev_memlock *memlock = &notes->memlock;
 	const struct ev_mr_alloc *mr = failure->event->data;
 	bool is_mr = failure->event->id == EV_mr_alloc;
-	const char *site = say_site(d, failure->proc, failure->caller);
 	struct draft *draft;
+	const char *site;
 
 	/* A limit of 0 gives EPERM. */
 	if (!notes->has_memlock || memlock->exempt || memlock->limit == UINT64_MAX ||
@@ -30,6 +30,7 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 		await_registration(d, failure);
 	if (!draft)
 		return true;
+	site = say_site(d, failure->proc, failure->caller);
 	draft->finding.likely = !is_mr;
 	if (is_mr)
 		summary(draft,

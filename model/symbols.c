@@ -9,6 +9,8 @@
 #include "model/model.h"
 
 struct elf_file {
+	/* The key: a module's, and so interned. */
+	const char *path, *build_id;
 	Dwfl *session;
 	/* NULL if no file with the recorded build id is here. */
 	Dwfl_Module *module;
@@ -17,7 +19,7 @@ struct elf_file {
 };
 
 struct symbols {
-	/* From "BUILD-ID PATH" to its struct elf_file. */
+	/* Of struct elf_file. */
 	GHashTable *files;
 };
 
@@ -34,6 +36,18 @@ static void site_free(void *pointer)
 	g_free(site);
 }
 
+static unsigned int hash_file(const void *file)
+{
+	return g_direct_hash(((const struct elf_file *)file)->path);
+}
+
+static gboolean same_file(const void *left, const void *right)
+{
+	const struct elf_file *a = left, *b = right;
+
+	return a->path == b->path && a->build_id == b->build_id;
+}
+
 static void file_free(void *pointer)
 {
 	struct elf_file *file = pointer;
@@ -47,7 +61,7 @@ struct symbols *symbols_new(void)
 {
 	struct symbols *symbols = g_new(struct symbols, 1);
 
-	symbols->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, file_free);
+	symbols->files = g_hash_table_new_full(hash_file, same_file, file_free, NULL);
 	return symbols;
 }
 
@@ -86,12 +100,11 @@ static bool file_open(struct elf_file *file, const char *path, const char *build
 
 static struct elf_file *file_get(struct symbols *symbols, const char *path, const char *build_id)
 {
-	g_autofree char *key = g_strjoin(" ", build_id, path, NULL);
-	struct elf_file *file = g_hash_table_lookup(symbols->files, key);
+	struct elf_file key = {path, build_id}, *file = g_hash_table_lookup(symbols->files, &key);
 
 	if (file)
 		return file;
-	file = g_new0(struct elf_file, 1);
+	file = g_memdup2(&key, sizeof(key));
 	file->sites = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, site_free);
 	if (!file_open(file, path, build_id) && strlen(build_id) > 2) {
 		g_autofree char *debug = g_strdup_printf("/usr/lib/debug/.build-id/%.2s/%s.debug",
@@ -99,7 +112,7 @@ static struct elf_file *file_get(struct symbols *symbols, const char *path, cons
 
 		file_open(file, debug, build_id);
 	}
-	g_hash_table_insert(symbols->files, g_steal_pointer(&key), file);
+	g_hash_table_add(symbols->files, file);
 	return file;
 }
 
