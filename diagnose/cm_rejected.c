@@ -6,7 +6,6 @@
 
 #define NAME "cm-rejected"
 #define NO_LISTENER 8
-#define BY_CONSUMER 28
 #define MAX_SHOWN 4
 
 /* The reject reasons of the InfiniBand CM that RDMA CM programs meet. iWARP gives an errno. */
@@ -32,7 +31,7 @@ static const char *meaning(struct diagnosis *d, int status)
 		[25] = "port redirected",
 		[26] = "invalid MTU",
 		[27] = "insufficient responder resources",
-		[BY_CONSUMER] = "consumer defined: the other program turned it down",
+		[REJECTED_BY_CONSUMER] = "consumer defined: the other program turned it down",
 		[29] = "invalid RNR retry count",
 		[30] = "duplicate local communication id",
 		[31] = "invalid class version",
@@ -96,7 +95,7 @@ static void rejected(struct diagnosis *d, struct cm_id *id, const struct ev_cm_e
 {
 	struct proc *proc = id->object.owner;
 	enum cm_step step = id->listen_id ? STEP_ACCEPT : STEP_CONNECT;
-	bool by_program = got->status == BY_CONSUMER;
+	bool by_program = got->status == REJECTED_BY_CONSUMER;
 	struct draft *draft;
 
 	if (notes_of(d, &id->object)->cause || (by_program && crossed(d, id)))
@@ -158,7 +157,8 @@ static void tell_server(struct diagnosis *d, struct cm_id *id)
 		return;
 	summary(draft,
 		"the connection from %s to %s was turned down; the client gets reason %d (%s)",
-		id->path.dstaddr, id->path.srcaddr, BY_CONSUMER, meaning(d, BY_CONSUMER));
+		id->path.dstaddr, id->path.srcaddr, REJECTED_BY_CONSUMER,
+		meaning(d, REJECTED_BY_CONSUMER));
 	tell_rejecter(d, draft, id);
 }
 

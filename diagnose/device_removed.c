@@ -11,8 +11,7 @@ static const char *say_open_objects(struct diagnosis *d, struct proc *proc,
 	const char *list = NULL;
 
 	for_each_live(object, proc) {
-		const struct device *on =
-			object->kind == OBJECT_DEVICE ? OBJECT_AS(device, object) : object->device;
+		const struct device *on = object_device(object);
 
 		if (on && (!device || on->adapter == device->adapter))
 			counts[object->kind]++;
@@ -27,14 +26,12 @@ static const char *say_open_objects(struct diagnosis *d, struct proc *proc,
 static struct draft *tell(struct diagnosis *d, struct proc *proc, const struct object *object,
 			  uint64_t caller, const char *what)
 {
-	const struct device *device = NULL;
+	const struct device *device = object ? object_device(object) : NULL;
 	struct proc_notes *notes = proc_notes_of(d, proc);
 	struct draft *draft;
 
 	if (notes->device_removed)
 		return NULL;
-	if (object)
-		device = object->kind == OBJECT_DEVICE ? OBJECT_AS(device, object) : object->device;
 	draft = draft_open(d, "device-removed", SEVERITY_ERROR, proc, model_now(d->model), caller,
 			   say_device(device));
 	notes->device_removed = d->latest;

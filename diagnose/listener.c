@@ -1,22 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Who listened where and when, for the kinds that explain a connection. */
 #include "diagnose/kind.h"
+#include "model/address.h"
 
 #define MAX_LISTENERS 16384
 
-static const char *port_of(const char *address)
-{
-	return strrchr(address, ':') ?: "";
-}
-
 const char *address_host(struct diagnosis *d, const char *address)
 {
-	return say(d, "%.*s", (int)(strlen(address) - strlen(port_of(address))), address);
+	return say(d, "%.*s", (int)(address_port(address) - address), address);
 }
 
 static bool host_has(struct diagnosis *d, const struct proc *proc, const char *address)
 {
-	size_t length = strlen(address) - strlen(port_of(address));
+	size_t length = address_port(address) - address;
 	g_autofree char *gid = *address == '[' && length > 2
 				       ? g_strndup(address + 1, length - 2)
 				       : g_strdup_printf("::ffff:%.*s", (int)length, address);
@@ -26,10 +22,9 @@ static bool host_has(struct diagnosis *d, const struct proc *proc, const char *a
 
 bool listener_serves(struct diagnosis *d, const struct listener *listener, const char *address)
 {
-	if (strcmp(port_of(listener->address), port_of(address)) != 0)
+	if (strcmp(address_port(listener->address), address_port(address)) != 0)
 		return false;
-	if (g_str_has_prefix(listener->address, "0.0.0.0:") ||
-	    g_str_has_prefix(listener->address, "[::]:"))
+	if (address_is_wildcard(listener->address))
 		return host_has(d, listener->proc, address);
 	return !strcmp(listener->address, address);
 }

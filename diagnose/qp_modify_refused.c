@@ -11,17 +11,6 @@ struct reason {
 	bool about_gids;
 };
 
-static const struct ev_gid *find_gid(const struct device *device, const struct ah_path *path)
-{
-	for (unsigned int i = 0; i < device->gids->len; i++) {
-		const struct ev_gid *gid = &g_array_index(device->gids, struct ev_gid, i);
-
-		if (gid->port_num == path->ah_port_num && gid->gid_index == path->sgid_index)
-			return gid;
-	}
-	return NULL;
-}
-
 static bool is_ipv4(const char *gid)
 {
 	return g_str_has_prefix(gid, "::ffff:");
@@ -31,7 +20,8 @@ static struct reason judge_path(struct diagnosis *d, const struct device *device
 				const struct ah_path *path, int error)
 {
 	const struct ev_port *port = device_port(device, path->ah_port_num);
-	const struct ev_gid *gid = port ? find_gid(device, path) : NULL;
+	const struct ev_gid *gid =
+		port ? device_gid(device, path->ah_port_num, path->sgid_index) : NULL;
 
 	if (!port && device && device->ports->len)
 		return (struct reason){

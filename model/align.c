@@ -12,9 +12,6 @@
 #include "model/model.h"
 #include "reader/clocks.h"
 
-/* The status of a REJECTED that the other program caused, and not its kernel. */
-#define CONSUMER_REJECT 28
-
 /*
  * Of each of these, an end's n-th cause precedes the other end's n-th effect. That stays true if
  * effects are missing from the trace, and not if causes are.
@@ -122,32 +119,19 @@ static void name_end(struct alignment *a, struct object *object, const char *own
 		g_hash_table_insert(a->by_name, end->name, end);
 }
 
-static const char *source_gid(const struct qp *qp)
-{
-	const struct ah_path *path = &qp->attr.ah;
-	const GArray *gids = qp->object.device->gids;
-
-	for (unsigned int i = gids->len; i--;) {
-		const struct ev_gid *gid = &g_array_index(gids, struct ev_gid, i);
-
-		if (gid->gid_index == path->sgid_index &&
-		    gid->port_num == (path->ah_port_num ?: qp->attr.port_num ?: 1))
-			return gid->gid;
-	}
-	return NULL;
-}
-
 static void qp_connected(struct alignment *a, struct qp *qp, const struct event *event)
 {
 	const struct ah_path *path = &qp->attr.ah;
 	g_autofree char *own = NULL, *other = NULL;
 	const struct ev_port *port;
+	const struct ev_gid *gid;
 
-	if (!qp->object.device || !qp->object.device->gids)
+	if (!qp->object.device)
 		return;
 	port = device_port(qp->object.device, path->ah_port_num);
-	if (path->is_global && source_gid(qp)) {
-		own = g_strdup_printf("%s %u", source_gid(qp), qp->qp_num);
+	gid = device_gid(qp->object.device, path->ah_port_num ?: qp->attr.port_num ?: 1, path->sgid_index);
+	if (path->is_global && gid) {
+		own = g_strdup_printf("%s %u", gid->gid, qp->qp_num);
 		other = g_strdup_printf("%s %u", path->dgid, qp->attr.dest_qp_num);
 	} else if (port && port->lid) {
 		own = g_strdup_printf("lid %u %u", port->lid, qp->qp_num);
@@ -167,7 +151,7 @@ static bool answers_handshake(const struct ev_cm_event_handler *got, const struc
 		return got->event == RDMA_CM_EVENT_CONNECT_REQUEST;
 	return got->event == RDMA_CM_EVENT_ESTABLISHED ||
 	       got->event == RDMA_CM_EVENT_CONNECT_RESPONSE ||
-	       (got->event == RDMA_CM_EVENT_REJECTED && got->status == CONSUMER_REJECT);
+	       (got->event == RDMA_CM_EVENT_REJECTED && got->status == REJECTED_BY_CONSUMER);
 }
 
 static void cm_step(struct alignment *a, struct cm_id *id, const struct event *event)

@@ -2,6 +2,7 @@
 /* Joins the kernel's events to the programs' objects. What is not certain stays unjoined. */
 #include "model/kernel.h"
 
+#include "model/address.h"
 #include "model/internal.h"
 
 /* What a number in `numbers` is the number of. An object's is its kind. */
@@ -236,22 +237,12 @@ static struct twin *ucma_subject(struct kernel_host *host, const struct event *e
 	return twin;
 }
 
-static bool has_port(const char *address)
-{
-	return strchr(address, ':') && !g_str_has_suffix(address, ":0");
-}
-
 /* NULL until the source has a port. The two sides spell "no destination" in several ways. */
 static char *pair_of(const char *source, const char *destination)
 {
-	if (!has_port(source))
+	if (!address_has_port(source))
 		return NULL;
-	return g_strconcat(source, " ", has_port(destination) ? destination : "", NULL);
-}
-
-static bool is_wildcard(const char *pair)
-{
-	return g_str_has_prefix(pair, "0.0.0.0:") || g_str_has_prefix(pair, "[::]:");
+	return g_strconcat(source, " ", address_has_port(destination) ? destination : "", NULL);
 }
 
 /* Ports are by port space and network namespace, so a pair may be two ids'. cm.id tells. */
@@ -270,7 +261,7 @@ static struct twin *by_address(struct kernel_host *host, const struct kernel_eve
 		twin->is_ambiguous = true;
 	}
 	/* These have no number, and say 0. A wildcard listener has a helper on each device that has. */
-	if (attaches || (!number && is_wildcard(pair)))
+	if (attaches || (!number && address_is_wildcard(pair)))
 		return twin;
 	twin->is_ambiguous |= twin->number >= 0 && twin->number != number;
 	twin->number = number;

@@ -127,6 +127,12 @@ static inline struct object *object_of_link(const GList *link)
 	return link ? link->data : NULL;
 }
 
+/* The device context that the object is on, or is; NULL if it is not known. */
+static inline struct device *object_device(const struct object *object)
+{
+	return object->kind == OBJECT_DEVICE ? OBJECT_AS(device, object) : object->device;
+}
+
 /* A reference keeps an object and its parents from being forgotten. Both take NULL. */
 struct object *object_get(struct object *object);
 void object_put(struct model *model, struct object *object);
@@ -139,6 +145,9 @@ const char *cm_step_name(enum cm_step step);
 uint64_t mr_pinned(const struct mr *mr);
 /* NULL if the trace does not describe the port. */
 const struct ev_port *device_port(const struct device *device, unsigned int port_num);
+/* NULL if that entry is empty. */
+const struct ev_gid *device_gid(const struct device *device, unsigned int port_num,
+				unsigned int index);
 bool model_host_has_gid(const struct model *model, const struct host *host, const char *gid);
 /* The traced adapter, and the QP on it, that the QP's attributes name; else NULL. */
 struct adapter *qp_destination(const struct model *model, const struct qp *qp);

@@ -187,8 +187,7 @@ void object_set_parent(struct model *model, struct object *object, unsigned int 
 		old->users--;
 	object_put(model, old);
 	if (parent && !object->device) {
-		object->device =
-			parent->kind == OBJECT_DEVICE ? OBJECT_AS(device, parent) : parent->device;
+		object->device = object_device(parent);
 		object_get(OBJECT_AS(object, object->device));
 	}
 }

@@ -321,6 +321,9 @@ enum cm_step {
 	CM_STEPS
 };
 
+/* The status of a REJECTED that the other program caused, and not its kernel. */
+#define REJECTED_BY_CONSUMER 28
+
 struct cm_id {
 	struct object object;
 	/* The latest addresses seen. */

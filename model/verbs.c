@@ -29,6 +29,18 @@ const struct ev_port *device_port(const struct device *device, unsigned int port
 	return NULL;
 }
 
+const struct ev_gid *device_gid(const struct device *device, unsigned int port_num,
+				unsigned int index)
+{
+	for (unsigned int i = 0; i < device->gids->len; i++) {
+		const struct ev_gid *gid = &g_array_index(device->gids, struct ev_gid, i);
+
+		if (gid->port_num == port_num && gid->gid_index == index)
+			return gid;
+	}
+	return NULL;
+}
+
 static struct object *port(struct model *model, struct proc *proc, const struct ev_port *event)
 {
 	struct device *device =
@@ -48,15 +60,13 @@ static struct object *gid(struct model *model, struct proc *proc, const struct e
 {
 	struct device *device =
 		OBJECT_AS(device, object_find(model, proc, event->dev_id, OBJECT_DEVICE));
+	const struct ev_gid *known;
 
 	if (!device)
 		return NULL;
-	for (unsigned int i = device->gids->len; i--;) {
-		const struct ev_gid *known = &g_array_index(device->gids, struct ev_gid, i);
-
-		if (known->port_num == event->port_num && known->gid_index == event->gid_index)
-			g_array_remove_index(device->gids, i);
-	}
+	known = device_gid(device, event->port_num, event->gid_index);
+	if (known)
+		g_array_remove_index(device->gids, known - (struct ev_gid *)device->gids->data);
 	g_array_append_vals(device->gids, event, 1);
 	adapter_add_gid(model, device->adapter, event->gid);
 	return &device->object;
