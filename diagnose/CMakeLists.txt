@@ -38,6 +38,7 @@ add_library(rt_diagnose STATIC
   transitions.c
   unacked_events.c
   used_after_fork.c
+  wait.c
   words.c
 )
 target_link_libraries(rt_diagnose PUBLIC rt_model)

@@ -333,6 +333,9 @@ const struct request *next_suspect(const struct incident *incident, const struct
 bool incident_was_asked_for(const struct incident *incident);
 /* say_request() of its request, or what the completion alone tells. */
 const char *say_culprit(struct diagnosis *d, const struct incident *incident);
+
+/* wait.c */
+
 /* How long the program had been waiting for the incident's request, or 0 if it had not. */
 uint64_t incident_wait(const struct incident *incident);
 /* The finding rests on that wait. */
