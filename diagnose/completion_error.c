@@ -58,10 +58,10 @@ static void tell_flush(struct diagnosis *d, struct incident *incident)
 	evidence(draft, "The first sign is %s for %s; none of this QP's own requests is at fault.",
 		 say_status(d, incident->status), say_culprit(d, incident));
 	evidence(draft,
-		 "Candidates: the peer, QP %u at %s, sent a request that this end refused (a "
+		 "Candidates: the peer, %s, sent a request that this end refused (a "
 		 "remote access outside an MR, a stale rkey, a missing right, another path "
 		 "MTU); or the device failed.",
-		 qp->attr.dest_qp_num, say_path(d, &qp->attr.ah));
+		 say_destination(d, qp));
 	advice(draft, "Look at the peer's first error: record it too, and give both traces to "
 		      "`rdmatrace report`.");
 }

@@ -98,11 +98,6 @@ static void on_failure(struct diagnosis *d, struct failure *failure)
 	g_array_set_size(notes->mappings, 0);
 }
 
-static int error_of(int32_t rc)
-{
-	return rc < 0 && rc != INT32_MIN ? -rc : rc;
-}
-
 static void on_refusal(struct diagnosis *d, struct failure *failure)
 {
 	const struct ev_post_refused *refusal = failure->event->data;

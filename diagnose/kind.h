@@ -14,6 +14,10 @@
 /* A wait this long is taken for a hang, if the trace ends in it. */
 #define STALL (500 * MS)
 
+/* As an rnr_retry. */
+#define RETRY_FOR_EVER 7
+#define RECORD_THE_PEER "Record the peer too, and give both traces to `rdmatrace report`."
+
 /* Not worth telling. */
 #define SEVERITY_NONE SEVERITIES
 

@@ -7,7 +7,9 @@
 
 static unsigned int path_mtu(const struct qp *qp)
 {
-	return qp ? mtu_bytes(qp->attr.path_mtu) : 0;
+	uint8_t mtu = qp ? qp->attr.path_mtu : 0;
+
+	return mtu >= IBV_MTU_256 && mtu <= IBV_MTU_4096 ? 128U << mtu : 0;
 }
 
 static bool mismatched(const struct qp *qp)

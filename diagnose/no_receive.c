@@ -3,7 +3,6 @@
 #include "diagnose/kind.h"
 
 #define NAME "no-receive"
-#define RETRY_FOR_EVER 7
 /* A shorter wait for a receive is flow control at work. */
 #define SLOW_TIMER (10 * MS)
 /* How far past a multiple of the timer a retry may be seen to complete. */
@@ -115,8 +114,7 @@ static void suspect_delay(struct diagnosis *d, const struct completion *completi
 	summary(draft, "%s took %s, likely because the peer had no receive posted",
 		say_request(d, send), text_duration(took).s);
 	evidence(draft, "That fits retries after the longest RNR timer, %s.", say_timer(d, 0));
-	evidence(draft, "The peer, QP %u at %s, is not in the trace.",
-		 completion->qp->attr.dest_qp_num, say_path(d, &completion->qp->attr.ah));
+	evidence(draft, "The peer, %s, is not in the trace.", say_destination(d, completion->qp));
 	advise(draft, true);
 }
 
@@ -207,8 +205,7 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 		     : "failed",
 		timed_out ? ", likely because" : ":",
 		peer ? say_owned(d, &peer->object)
-		     : say(d, "the peer, QP %u at %s,", qp->attr.dest_qp_num,
-			   say_path(d, &qp->attr.ah)));
+		     : say(d, "the peer, %s,", say_destination(d, qp)));
 	if (send && is_starved(incident, send) && peer->srq)
 		evidence(draft, "The peer's receive queue, %s, was empty after %s.",
 			 say_described(d, &peer->srq->object),

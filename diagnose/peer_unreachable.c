@@ -88,8 +88,8 @@ static struct reason target_unready(struct diagnosis *d, const struct incident *
 	if (qp->peer != target)
 		return (struct reason){
 			"astray",
-			say(d, "%s answers to QP %u at %s, not to this QP %u", name,
-			    target->attr.dest_qp_num, say_path(d, &target->attr.ah), qp->qp_num),
+			say(d, "%s answers to %s, not to this QP %u", name,
+			    say_destination(d, target), qp->qp_num),
 			say(d, "Correct the peer's dest_qp_num and address, at %s.",
 			    say_site(d, target->object.owner, target->connect_caller))};
 	if (!qp->sq.succeeded && qp->attr.attr_mask & IBV_QP_SQ_PSN &&
@@ -148,8 +148,8 @@ static void tell_candidates(struct diagnosis *d, struct draft *draft,
 {
 	const struct qp *qp = incident->qp;
 
-	summary(draft, "%s got no answer from QP %u at %s", say_culprit(d, incident),
-		qp->attr.dest_qp_num, say_path(d, &qp->attr.ah));
+	summary(draft, "%s got no answer from %s", say_culprit(d, incident),
+		say_destination(d, qp));
 	if (incident->target) {
 		evidence(draft,
 			 "%s was ready for it. Candidates: the link or the route; a firewall "
@@ -165,7 +165,7 @@ static void tell_candidates(struct diagnosis *d, struct draft *draft,
 			 : "a wrong dest_qp_num, GID or PSN; the peer's QP was destroyed, or not "
 			   "yet in RTR; a GID that cannot reach the peer");
 	tell_neighbours(d, draft, qp);
-	advice(draft, "Record the peer too, and give both traces to `rdmatrace report`.");
+	advice(draft, RECORD_THE_PEER);
 }
 
 static void tell_history(struct diagnosis *d, struct draft *draft, const struct qp *qp)
@@ -173,8 +173,7 @@ static void tell_history(struct diagnosis *d, struct draft *draft, const struct 
 	const char *name = say_object(d, &qp->object);
 
 	if (qp->connected)
-		evidence(draft, "%s was connected to QP %u at %s%s, at %s.", name,
-			 qp->attr.dest_qp_num, say_path(d, &qp->attr.ah),
+		evidence(draft, "%s was connected to %s%s, at %s.", name, say_destination(d, qp),
 			 qp->attr.ah.is_global
 				 ? say(d, " from GID index %u", qp->attr.ah.sgid_index)
 				 : "",
@@ -187,8 +186,7 @@ static void tell_history(struct diagnosis *d, struct draft *draft, const struct 
 		evidence(draft, "It never got through: no request on it has succeeded.");
 	if (qp->attr.attr_mask & IBV_QP_TIMEOUT && qp->attr.timeout)
 		evidence(draft, "It waits %s for each answer (timeout %u), with retry_cnt %u.",
-			 text_duration(4096ULL << qp->attr.timeout % 32).s, qp->attr.timeout,
-			 qp->attr.retry_cnt);
+			 say_ack_timeout(d, qp), qp->attr.timeout, qp->attr.retry_cnt);
 	else if (qp->attr.attr_mask & IBV_QP_TIMEOUT)
 		evidence(draft, "Its timeout is 0, so it waits for an answer for ever.");
 }

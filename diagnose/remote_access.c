@@ -80,8 +80,7 @@ static void tell_candidates(struct diagnosis *d, struct incident *incident,
 			      request->rkey)
 			: "");
 	if (qp->connected)
-		evidence(draft, "It went to QP %u at %s; %s had succeeded before.",
-			 qp->attr.dest_qp_num, say_path(d, &qp->attr.ah),
+		evidence(draft, "It went to %s; %s had succeeded before.", say_destination(d, qp),
 			 say_count(d, qp->sq.succeeded, "request"));
 	if (access->mr && access->fault == ACCESS_FINE) {
 		evidence(draft,
@@ -98,7 +97,7 @@ static void tell_candidates(struct diagnosis *d, struct incident *incident,
 		 request && right_needed(request)
 			 ? say_flags(d, "IBV_ACCESS_", NAMES_access, right_needed(request))
 			 : "the right");
-	advice(draft, "Record the peer too, and give both traces to `rdmatrace report`.");
+	advice(draft, RECORD_THE_PEER);
 }
 
 /* With no completion to confirm it, a fault that rests on two hosts' clocks is not told. */

@@ -36,15 +36,15 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 		advice(draft, "Move the QP to RTS: it sends in no other state.");
 		return true;
 	}
-	if (qp->attr.rnr_retry == 7 && opcode_consumes_receive(request->opcode) && !qp->peer)
+	if (qp->attr.rnr_retry == RETRY_FOR_EVER && opcode_consumes_receive(request->opcode) &&
+	    !qp->peer)
 		evidence(draft,
 			 "Candidate: the peer has no receive posted, and rnr_retry 7 retries "
 			 "for ever.");
 	if (qp->attr.attr_mask & IBV_QP_TIMEOUT && (!qp->attr.timeout || qp->attr.timeout > 16))
-		evidence(draft, "Candidate: QP %u at %s does not answer, and timeout %u waits %s.",
-			 qp->attr.dest_qp_num, say_path(d, &qp->attr.ah), qp->attr.timeout,
-			 qp->attr.timeout ? say(d, "%s a try",
-						text_duration(4096ULL << qp->attr.timeout % 32).s)
+		evidence(draft, "Candidate: %s does not answer, and timeout %u waits %s.",
+			 say_destination(d, qp), qp->attr.timeout,
+			 qp->attr.timeout ? say(d, "%s a try", say_ack_timeout(d, qp))
 					  : "for ever");
 	advice(draft,
 	       "%sA finite timeout and rnr_retry turn such a hang into an error that names "

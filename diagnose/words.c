@@ -60,7 +60,7 @@ const char *say_flags(struct diagnosis *d, const char *prefix, enum names_id tab
 
 const char *say_errno(struct diagnosis *d, int error)
 {
-	int number = error < 0 && error != INT_MIN ? -error : error;
+	int number = error_of(error);
 	const char *name = strerrorname_np(number);
 
 	return name ? say(d, "%s (%s)", name, strerrordesc_np(number)) : say(d, "error %d", error);
@@ -155,14 +155,19 @@ const char *say_path(struct diagnosis *d, const struct ah_path *path)
 	return say(d, "LID %u", path->dlid);
 }
 
+const char *say_destination(struct diagnosis *d, const struct qp *qp)
+{
+	return say(d, "QP %u at %s", qp->attr.dest_qp_num, say_path(d, &qp->attr.ah));
+}
+
+const char *say_ack_timeout(struct diagnosis *d, const struct qp *qp)
+{
+	return say(d, "%s", text_duration(4096ULL << qp->attr.timeout % 32).s);
+}
+
 const char *say_device(const struct device *device)
 {
 	return device && *device->attr.name ? device->attr.name : "the device";
-}
-
-unsigned int mtu_bytes(uint8_t mtu)
-{
-	return mtu >= IBV_MTU_256 && mtu <= IBV_MTU_4096 ? 128U << mtu : 0;
 }
 
 const char *say_failure(struct diagnosis *d, const struct failure *failure)

@@ -19,6 +19,12 @@ const char *say_bytes(struct diagnosis *d, uint64_t bytes);
 const char *say_range(struct diagnosis *d, uint64_t start, uint64_t length);
 /* "IBV_ACCESS_LOCAL_WRITE|IBV_ACCESS_REMOTE_READ" */
 const char *say_flags(struct diagnosis *d, const char *prefix, enum names_id table, uint64_t flags);
+/* The errno that a result of either sign stands for. */
+static inline int error_of(int32_t rc)
+{
+	return rc < 0 && rc != INT32_MIN ? -rc : rc;
+}
+
 /* "EINVAL (Invalid argument)", from either sign. */
 const char *say_errno(struct diagnosis *d, int error);
 /* "status 10 (REM_ACCESS_ERR)" */
@@ -51,9 +57,11 @@ const char *say_opcode(struct diagnosis *d, const struct request *request);
 const char *say_request(struct diagnosis *d, const struct request *request);
 /* "GID ::ffff:192.0.2.1", "LID 4" */
 const char *say_path(struct diagnosis *d, const struct ah_path *path);
+/* "QP 17 at LID 4": where the QP sends to. */
+const char *say_destination(struct diagnosis *d, const struct qp *qp);
+/* "67.1 ms": how long the QP waits for each answer, unless its timeout is 0. */
+const char *say_ack_timeout(struct diagnosis *d, const struct qp *qp);
 /* "rxe0" */
 const char *say_device(const struct device *device);
-
-unsigned int mtu_bytes(uint8_t mtu);
 
 #endif
