@@ -72,12 +72,13 @@ static void keep(struct session session, const char *lane)
 			  started ? &error : NULL);
 	daemon_release(&daemon, !daemon_stalled(error));
 	if (!session.streamed)
-		discarded = session_repair(session.output, session.clock_offset, !error);
+		discarded = session_repair(session.output, session.clock_offset,
+					   session.run.classes, !error);
 	if (!asked && lane) {
 		g_autofree char *kernel = g_canonicalize_filename("../kernel", lane);
 
-		session_repair(kernel, session.clock_offset, false);
-		session_repair(lane, session.clock_offset, false);
+		session_repair(kernel, session.clock_offset, CLASS_ALL, false);
+		session_repair(lane, session.clock_offset, CLASS_ALL, false);
 	}
 	send_answer(error, "", discarded);
 }

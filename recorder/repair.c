@@ -13,6 +13,7 @@
 
 struct repair {
 	uint64_t clock_offset;
+	uint32_t classes;
 	bool ended_well;
 	uint64_t discarded;
 	/* A stream of the folder being walked has events or losses. */
@@ -47,13 +48,17 @@ static void set_clock_offset(int fd, const char *text, const GArray *places, uin
 		(void)!pwrite(fd, &ours[i], 1, g_array_index(places, uint32_t, digits - text + i));
 }
 
-static bool describes_every_event(const char *text)
+/* A session that attaches to a process enables, and so declares, only the classes it records. */
+static bool describes_every_event(const char *text, uint32_t classes)
 {
-	int events = 0;
+	for (const struct event_desc *desc = event_descs; desc < event_descs + EVENT_COUNT;
+	     desc++) {
+		g_autofree char *name = g_strdup_printf("\"%s:%s\"", desc->provider, desc->name);
 
-	for (const char *at = text; (at = strstr(at, "\nevent {")); at++)
-		events++;
-	return events >= EVENT_COUNT && g_str_has_suffix(text, "\n};\n\n");
+		if (desc->class & classes && !strstr(text, name))
+			return false;
+	}
+	return g_str_has_suffix(text, "\n};\n\n");
 }
 
 static void repair_metadata(const struct repair *repair, const char *path, int fd)
@@ -69,7 +74,8 @@ static void repair_metadata(const struct repair *repair, const char *path, int f
 	unpack(file, size, text, places);
 	set_clock_offset(fd, text->str, places, repair->clock_offset);
 	/* One trace that cannot be read makes a viewer refuse all the rest. */
-	if (!text->len || (!repair->ended_well && !describes_every_event(text->str)))
+	if (!text->len ||
+	    (!repair->ended_well && !describes_every_event(text->str, repair->classes)))
 		rename(path, aside);
 }
 
@@ -134,9 +140,9 @@ static void repair_file(const char *path, const struct stat *status, void *arg)
 	close(fd);
 }
 
-uint64_t session_repair(const char *path, uint64_t clock_offset, bool ended_well)
+uint64_t session_repair(const char *path, uint64_t clock_offset, uint32_t classes, bool ended_well)
 {
-	struct repair repair = {clock_offset, ended_well};
+	struct repair repair = {clock_offset, classes, ended_well};
 
 	tree_walk(path, repair_file, &repair);
 	return repair.discarded;

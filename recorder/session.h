@@ -30,6 +30,6 @@ bool session_buffer_size(uint32_t options, uint64_t *size, GError **error);
  * and on the lane's clock offset, so that any viewer merges the two in order. Gives the number of
  * events that LTTng says it discarded.
  */
-uint64_t session_repair(const char *path, uint64_t clock_offset, bool ended_well);
+uint64_t session_repair(const char *path, uint64_t clock_offset, uint32_t classes, bool ended_well);
 
 #endif
