@@ -92,7 +92,7 @@ struct recv_queue *srq_of(struct ibv_srq *srq);
 /* Only for a context whose tables have been taken over, which is then known. */
 static inline const struct verbs_context *provider_of(struct ibv_context *context)
 {
-	return &((struct device *)object_find(&devices, context))->real;
+	return &((struct device *)object_known(&devices, context))->real;
 }
 
 static inline uint32_t known_id(struct object_table *table, const void *key)

@@ -26,6 +26,19 @@ static inline bool lane_has_room(size_t size)
 	return likely((uintptr_t)thread.pos + size <= (uintptr_t)thread.end);
 }
 
+/* Where the next record's event goes. It may be filled before lane_put(). */
+static inline void *lane_next_event(void)
+{
+	return thread.pos + RECORD_HEADER;
+}
+
+/* The counter is slow to read, and stores that are already on their way finish meanwhile. */
+static inline uint64_t lane_stamp_after_stores(void)
+{
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	return read_counter();
+}
+
 /* Begins a record, and gives the place for its event. */
 static inline void *lane_put(void *record, uint64_t stamp, enum event_id id)
 {

@@ -318,7 +318,7 @@ static void shim_wr_start(struct ibv_qp_ex *qp)
 	builder->wr_start(qp);
 	builder->current = NULL;
 	builder->count = 0;
-	builder->recording = wanted(EV_post_send) || wanted(EV_post_refused);
+	builder->recording = posts_wanted(EV_post_send);
 }
 
 __attribute__((noinline)) static int complete_traced(struct ibv_qp_ex *qp_ex, const struct qp *qp)

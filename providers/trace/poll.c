@@ -223,9 +223,9 @@ int shim_poll_cq(struct ibv_cq *ibv_cq, int requested, struct ibv_wc *wc)
 
 int shim_req_notify_cq(struct ibv_cq *ibv_cq, int solicited_only)
 {
-	const struct device *device = object_known(&devices, ibv_cq->context);
 	struct cq *cq = cq_of(ibv_cq);
-	int status = device->real.context.ops.req_notify_cq(ibv_cq, solicited_only);
+	int status =
+		provider_of(ibv_cq->context)->context.ops.req_notify_cq(ibv_cq, solicited_only);
 	uint64_t empty_polls;
 
 	if (!cq) {

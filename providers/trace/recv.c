@@ -78,31 +78,29 @@ __attribute__((noinline)) static int post_traced(void *key, struct ibv_recv_wr *
 	return status;
 }
 
-static always_inline int post(const struct recv_queue *queue, enum event_id id, void *key,
-			      struct ibv_recv_wr *chain, struct ibv_recv_wr **bad_wr)
-{
-	if (!wanted(id) && !wanted(EV_post_refused))
-		return queue->post(key, chain, bad_wr);
-	return post_traced(key, chain, bad_wr, queue, id, INLINE_VERB_CALLER);
-}
-
 int shim_post_recv(struct ibv_qp *ibv_qp, struct ibv_recv_wr *chain, struct ibv_recv_wr **bad_wr)
 {
-	const struct qp *qp = object_peek(&qps, ibv_qp);
+	if (posts_wanted(EV_post_recv)) {
+		const struct qp *qp = object_peek(&qps, ibv_qp);
 
-	if (likely(qp) || (qp = qp_of(ibv_qp)))
-		return post(&qp->recv, EV_post_recv, ibv_qp, chain, bad_wr);
-	emit_lost();
+		if (likely(qp) || (qp = qp_of(ibv_qp)))
+			return post_traced(ibv_qp, chain, bad_wr, &qp->recv, EV_post_recv,
+					   INLINE_VERB_CALLER);
+		emit_lost();
+	}
 	return provider_of(ibv_qp->context)->context.ops.post_recv(ibv_qp, chain, bad_wr);
 }
 
 int shim_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *chain, struct ibv_recv_wr **bad_wr)
 {
-	const struct recv_queue *queue = object_peek(&srqs, srq);
+	if (posts_wanted(EV_post_srq_recv)) {
+		const struct recv_queue *queue = object_peek(&srqs, srq);
 
-	if (likely(queue) || (queue = srq_of(srq)))
-		return post(queue, EV_post_srq_recv, srq, chain, bad_wr);
-	emit_lost();
+		if (likely(queue) || (queue = srq_of(srq)))
+			return post_traced(srq, chain, bad_wr, queue, EV_post_srq_recv,
+					   INLINE_VERB_CALLER);
+		emit_lost();
+	}
 	return provider_of(srq->context)->context.ops.post_srq_recv(srq, chain, bad_wr);
 }
 
@@ -110,7 +108,11 @@ int shim_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *chain, struct ib
 static int shim_post_wq_recv(struct ibv_wq *wq, struct ibv_recv_wr *chain,
 			     struct ibv_recv_wr **bad_wr)
 {
-	return post(object_known(&wqs, wq), EV_post_wq_recv, wq, chain, bad_wr);
+	const struct recv_queue *queue = object_known(&wqs, wq);
+
+	if (!posts_wanted(EV_post_wq_recv))
+		return queue->post(wq, chain, bad_wr);
+	return post_traced(wq, chain, bad_wr, queue, EV_post_wq_recv, INLINE_VERB_CALLER);
 }
 
 void shim_take_wq(struct recv_queue *queue, struct ibv_wq *wq)

@@ -11,6 +11,11 @@
 #define WR_FLUSH 14
 #define WR_ATOMIC_WRITE 15
 
+static always_inline bool posts_wanted(enum event_id id)
+{
+	return wanted(id) || wanted(EV_post_refused);
+}
+
 static always_inline unsigned int sges_to_read(struct queue_limits limits,
 					       const struct ibv_sge *list, int num_sge)
 {
@@ -70,7 +75,7 @@ static always_inline bool has_details(const struct qp *qp, const struct ibv_send
 
 static always_inline bool is_usual(const struct qp *qp, const struct ibv_send_wr *wr)
 {
-	return wr->num_sge == 1 && wr->sg_list && !has_details(qp, wr);
+	return likely(wr->num_sge == 1) && likely(wr->sg_list) && likely(!has_details(qp, wr));
 }
 
 static always_inline size_t send_size(unsigned int sges)
@@ -78,14 +83,10 @@ static always_inline size_t send_size(unsigned int sges)
 	return RECORD_HEADER + sizeof(struct ev_post_send) + (size_t)sges * TAIL_SGES;
 }
 
-/* The ring has room for it. */
-static always_inline void put_send(const struct qp *qp, const struct ibv_send_wr *wr,
-				   unsigned int sges, uint64_t caller, uint64_t stamp)
+/* For a request that has been described at lane_next_event(). */
+static always_inline void publish_send(unsigned int sges, uint64_t stamp)
 {
-	struct ev_post_send *event = lane_put(thread.pos, stamp, EV_post_send);
-
-	describe_send(event, qp, wr, sges, caller);
-	lane_commit(event, send_size(sges) - RECORD_HEADER);
+	lane_commit(lane_put(thread.pos, stamp, EV_post_send), send_size(sges) - RECORD_HEADER);
 }
 
 void record_any_send(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t caller,
@@ -94,10 +95,12 @@ void record_any_send(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t
 static always_inline void record_send(const struct qp *qp, const struct ibv_send_wr *wr,
 				      uint64_t caller, uint64_t stamp)
 {
-	if (likely(is_usual(qp, wr)) && lane_has_room(send_size(1)))
-		put_send(qp, wr, 1, caller, stamp);
-	else
+	if (likely(is_usual(qp, wr)) && lane_has_room(send_size(1))) {
+		describe_send(lane_next_event(), qp, wr, 1, caller);
+		publish_send(1, stamp);
+	} else {
 		record_any_send(qp, wr, caller, stamp);
+	}
 }
 
 /* Takes back the last `refused` of the `posted` requests just recorded. Keeps errno. */

@@ -45,7 +45,8 @@ void record_any_send(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t
 		/* lane_put() asks for one line, which is all that a record with one SGE needs. */
 		for (size_t ahead = 64; ahead < send_size(sges); ahead += 64)
 			lane_prefetch(thread.pos + LANE_PREFETCH + ahead);
-		put_send(qp, wr, sges, caller, stamp);
+		describe_send(lane_next_event(), qp, wr, sges, caller);
+		publish_send(sges, stamp);
 	} else {
 		emit_send(qp, wr, caller);
 	}
@@ -61,8 +62,8 @@ void record_refusal(uint32_t queue_id, uint8_t queue, uint32_t posted, uint32_t 
 }
 
 /* Only the requests from `bad` on are still the caller's, so only they may be read. */
-__attribute__((noinline)) static void sends_refused(const struct qp *qp, uint32_t posted,
-						    const struct ibv_send_wr *bad, int status)
+__attribute__((noinline)) static int sends_refused(const struct qp *qp, uint32_t posted,
+						   const struct ibv_send_wr *bad, int status)
 {
 	uint32_t refused = 0;
 
@@ -70,6 +71,7 @@ __attribute__((noinline)) static void sends_refused(const struct qp *qp, uint32_
 		refused++;
 	record_refusal(qp->recv.object.id, QUEUE_SEND, posted, refused, bad ? bad->wr_id : 0,
 		       bad ? bad->num_sge : 0, status);
+	return status;
 }
 
 __attribute__((noinline)) static int post_chain(struct ibv_qp *ibv_qp, struct ibv_send_wr *chain,
@@ -93,42 +95,45 @@ __attribute__((noinline)) static int post_chain(struct ibv_qp *ibv_qp, struct ib
 	return status;
 }
 
-/* The usual post, with no loop and little to remember: only this request can be refused. */
-__attribute__((noinline)) static int post_one(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr,
-					      struct ibv_send_wr **bad_wr, const struct qp *qp,
-					      uint64_t caller)
+/* By way of the device, since looking up one QP of thousands would miss the cache. */
+__attribute__((noinline)) static int post_untraced(struct ibv_qp *qp, struct ibv_send_wr *chain,
+						   struct ibv_send_wr **bad_wr)
 {
-	int status;
-
-	put_send(qp, wr, 1, caller, read_counter());
-	status = qp->post_send(ibv_qp, wr, bad_wr);
-	if (unlikely(status))
-		sends_refused(qp, 1, wr, status);
-	return status;
+	return provider_of(qp->context)->context.ops.post_send(qp, chain, bad_wr);
 }
 
-__attribute__((noinline)) static int post_unknown(struct ibv_qp *ibv_qp, struct ibv_send_wr *chain,
-						  struct ibv_send_wr **bad_wr, uint64_t caller)
+__attribute__((noinline)) static int post_slowly(struct ibv_qp *ibv_qp, struct ibv_send_wr *chain,
+						 struct ibv_send_wr **bad_wr, uint64_t caller)
 {
 	const struct qp *qp = qp_of(ibv_qp);
 
 	if (qp)
 		return post_chain(ibv_qp, chain, bad_wr, qp, caller);
 	emit_lost();
-	return provider_of(ibv_qp->context)->context.ops.post_send(ibv_qp, chain, bad_wr);
+	return post_untraced(ibv_qp, chain, bad_wr);
 }
 
 int shim_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *chain, struct ibv_send_wr **bad_wr)
 {
-	const struct qp *qp = object_peek(&qps, ibv_qp);
+	const struct qp *qp;
+	int status;
 
+	if (!lane_has_room(send_size(1)))
+		return posts_wanted(EV_post_send)
+			       ? post_slowly(ibv_qp, chain, bad_wr, INLINE_VERB_CALLER)
+			       : post_untraced(ibv_qp, chain, bad_wr);
+	qp = object_peek(&qps, ibv_qp);
 	if (unlikely(!qp))
-		return post_unknown(ibv_qp, chain, bad_wr, INLINE_VERB_CALLER);
-	if (lane_has_room(send_size(1)) && likely(chain && !chain->next && is_usual(qp, chain)))
-		return post_one(ibv_qp, chain, bad_wr, qp, INLINE_VERB_CALLER);
-	if (!wanted(EV_post_send) && !wanted(EV_post_refused))
-		return qp->post_send(ibv_qp, chain, bad_wr);
-	return post_chain(ibv_qp, chain, bad_wr, qp, INLINE_VERB_CALLER);
+		return post_slowly(ibv_qp, chain, bad_wr, INLINE_VERB_CALLER);
+	if (unlikely(!chain) || unlikely(chain->next) || !is_usual(qp, chain))
+		return post_chain(ibv_qp, chain, bad_wr, qp, INLINE_VERB_CALLER);
+	/* The usual post, with no loop and little to remember: only this request can be refused. */
+	describe_send(lane_next_event(), qp, chain, 1, INLINE_VERB_CALLER);
+	publish_send(1, lane_stamp_after_stores());
+	status = qp->post_send(ibv_qp, chain, bad_wr);
+	if (unlikely(status))
+		return sends_refused(qp, 1, chain, status);
+	return 0;
 }
 
 /* A type 1 window is bound by a request that the provider builds, and that completes like any. */
