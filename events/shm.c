@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define FEW_SLOTS 8192
 #define RUN_FORMAT "%" PRIx64 ":%" PRIx64 ":%x:%x:%x:%x:%x"
 
 void run_format(const struct run *run, char *text, size_t size)
@@ -31,7 +32,7 @@ socklen_t run_address(uint64_t token, struct sockaddr_un *address)
 
 uint32_t shm_layout(void)
 {
-	uint32_t hash = sizeof(struct shm);
+	uint32_t hash = sizeof(struct shm) + offsetof(struct shm, padding);
 
 	for (int id = 0; id < EVENT_COUNT; id++)
 		hash = hash * 31 + event_descs[id].size;
@@ -52,11 +53,23 @@ static int by_time(const void *a, const void *b)
 	return x->slot < y->slot ? -1 : 1;
 }
 
+static bool an_event_ends_near(const struct shm *shm, uint32_t end)
+{
+	for (uint32_t i = end - slots_for(EVENT_MAX_SIZE); i < end; i++)
+		if (READ_ONCE(shm->slots[i].time))
+			return true;
+	return false;
+}
+
+/* Reading a slot allocates it, so a large count that is a scribble would cost 256 MiB. */
 static uint32_t slots_in_use(const struct shm *shm)
 {
 	uint32_t count = LOAD_ACQUIRE(shm->slot_count);
 
-	return count < SHM_SLOTS ? count : SHM_SLOTS;
+	count = count < SHM_SLOTS ? count : SHM_SLOTS;
+	while (count > FEW_SLOTS && !an_event_ends_near(shm, count))
+		count /= 2;
+	return count;
 }
 
 static uint32_t next_slot(const struct shm *shm, uint32_t i)
