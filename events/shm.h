@@ -97,6 +97,8 @@ struct shm_ring {
 	/* How many marks are published: the recorder looks ahead only when there is one. */
 	uint32_t marks;
 	uint64_t dropped;
+	/* Where its thread was when it last filled a chunk. */
+	uint32_t cpu;
 };
 
 enum slot_use {
@@ -151,6 +153,8 @@ struct shm {
 	uint32_t unkept;
 	/* Events that had neither a ring nor LTTng to go to. */
 	uint64_t unrecorded;
+	/* The highest chunk that a busy thread has taken. */
+	uint32_t chunks_touched;
 	_Alignas(64) uint64_t lttng_events;
 	_Alignas(64) uint64_t free_chunks[SHM_MAX_SEGMENTS];
 	struct shm_ring rings[SHM_MAX_RINGS];

@@ -6,6 +6,7 @@ add_library(rt_recorder STATIC
   attach.c
   cap.c
   command.c
+  courtesy.c
   daemon.c
   drain.c
   files.c

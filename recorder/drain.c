@@ -18,6 +18,8 @@ struct cursor {
 	/* The time of the mark ahead, if one has been found; else 0. */
 	uint64_t next_mark;
 	uint64_t dropped;
+	/* About when the last full chunk ended. */
+	uint64_t filled_at;
 	bool damaged_here;
 	struct event_origin origin;
 	struct stream *stream;
@@ -295,6 +297,7 @@ static size_t take_ring(struct turn *turn)
 			break;
 		free_chunk(drain, cursor->at.chunk);
 		cursor->at = (struct position){next};
+		cursor->filled_at = turn->base.time;
 		cursor->damaged_here = false;
 	}
 	if (cursor->at.chunk > drain->chunk_count)
@@ -323,21 +326,44 @@ size_t drain_pass(struct drain *drain, const struct timebase *base, bool last)
 	return bytes;
 }
 
-bool drain_has_backlog(const struct drain *drain)
+static uint32_t ring_count(const struct drain *drain)
 {
 	uint32_t rings = LOAD_ACQUIRE(drain->shm->ring_count);
 
-	for (uint32_t i = 0; i < rings && rings <= SHM_MAX_RINGS; i++) {
-		uint32_t at = i < drain->cursors->len
-				      ? g_array_index(drain->cursors, struct cursor, i).at.chunk
-				      : 0;
-		const struct shm_chunk *chunk =
-			chunk_at(drain, at ? at : LOAD_ACQUIRE(drain->shm->rings[i].first));
+	return rings <= SHM_MAX_RINGS ? rings : 0;
+}
 
-		if (chunk && chunk_at(drain, READ_ONCE(chunk->next)))
+/* A ring that no pass has met yet has a cursor of zeroes. */
+static const struct cursor *cursor_at(const struct drain *drain, uint32_t ring)
+{
+	static const struct cursor unmet;
+
+	return ring < drain->cursors->len ? &g_array_index(drain->cursors, struct cursor, ring)
+					  : &unmet;
+}
+
+static bool has_full_chunk(const struct drain *drain, uint32_t ring)
+{
+	uint32_t at = cursor_at(drain, ring)->at.chunk;
+	const struct shm_chunk *chunk =
+		chunk_at(drain, at ? at : LOAD_ACQUIRE(drain->shm->rings[ring].first));
+
+	return chunk && chunk_at(drain, READ_ONCE(chunk->next));
+}
+
+bool drain_has_backlog(const struct drain *drain)
+{
+	for (uint32_t i = 0, rings = ring_count(drain); i < rings; i++)
+		if (has_full_chunk(drain, i))
 			return true;
-	}
 	return false;
+}
+
+void drain_busy_cpus(const struct drain *drain, uint64_t since, cpu_set_t *cpus)
+{
+	for (uint32_t i = 0, rings = ring_count(drain); i < rings; i++)
+		if (cursor_at(drain, i)->filled_at > since || has_full_chunk(drain, i))
+			CPU_SET(READ_ONCE(drain->shm->rings[i].cpu), cpus);
 }
 
 void drain_clear(struct drain *drain)

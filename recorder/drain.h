@@ -3,6 +3,8 @@
 #ifndef RECORDER_DRAIN_H
 #define RECORDER_DRAIN_H
 
+#include <sched.h>
+
 #include "recorder/stream.h"
 #include "recorder/timebase.h"
 #include "recorder/watch.h"
@@ -30,6 +32,8 @@ void drain_init(struct drain *drain, struct shm *shm, uint32_t segments, uint32_
 size_t drain_pass(struct drain *drain, const struct timebase *base, bool last);
 /* Whether some ring has filled a chunk that is not drained yet. */
 bool drain_has_backlog(const struct drain *drain);
+/* Adds the CPU of each thread that has filled a chunk since that time. */
+void drain_busy_cpus(const struct drain *drain, uint64_t since, cpu_set_t *cpus);
 void drain_clear(struct drain *drain);
 
 #endif

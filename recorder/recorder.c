@@ -14,8 +14,12 @@
 #include "recorder/kernel.h"
 #include "recorder/state.h"
 
-/* The pause between passes over the rings grows to this while they are empty. */
+/*
+ * The pause between passes over the rings grows while they are empty, but slowly: traffic comes in
+ * bursts, and all that a burst writes during the pause has to be held in memory.
+ */
 #define MAX_PAUSE_MS 16
+#define QUIET_NS_PER_PAUSE_MS (128 * NS_PER_MS)
 #define TICK_NS (100 * NS_PER_MS)
 #define TICKS_BETWEEN_REVIEWS 5
 /* How long the command's leftover children get to make their first RDMA call. */
@@ -77,7 +81,7 @@ static void follow(struct recorder *recorder)
 	struct pollfd sources[] = {{recorder->command.signals, POLLIN},
 				   {recorder->listener.fd, POLLIN},
 				   {recorder->server.fd, POLLIN}};
-	uint64_t next_tick = 0, ticks = 0;
+	uint64_t next_tick = 0, ticks = 0, last_event = recorder->drained;
 	int pause_ms = 1;
 
 	do {
@@ -87,9 +91,10 @@ static void follow(struct recorder *recorder)
 		reaped = sources[0].revents && command_poll(&recorder->command);
 		ticked = monotonic_ns() >= next_tick;
 		tracees_welcome(recorder);
-		pause_ms = tracees_drain(recorder, reaped || ticked)
-				   ? 1
-				   : CLAMP(2 * pause_ms, 1, MAX_PAUSE_MS);
+		if (tracees_drain(recorder, reaped || ticked))
+			last_event = monotonic_ns();
+		pause_ms = MIN(1 + (monotonic_ns() - last_event) / QUIET_NS_PER_PAUSE_MS,
+			       MAX_PAUSE_MS);
 		if (recorder->kernel && kernel_drain(recorder->kernel))
 			pause_ms = 0;
 		if (ticked) {
@@ -282,8 +287,10 @@ bool recorder_run(const struct recorder_settings *settings, struct recorder_outc
 	recorder.own = stream_take(&recorder.streams, 0);
 	started = start(&recorder, error);
 	if (started) {
+		placement_init(&recorder.placement);
 		follow(&recorder);
 		finish(&recorder, outcome);
+		placement_restore(&recorder.placement);
 	}
 	clear(&recorder);
 	return started;

@@ -4,6 +4,7 @@
 #define RECORDER_STATE_H
 
 #include "recorder/command.h"
+#include "recorder/courtesy.h"
 #include "recorder/drain.h"
 #include "recorder/folder.h"
 #include "recorder/keeper.h"
@@ -15,6 +16,7 @@
 struct tracee {
 	pid_t pid;
 	struct drain drain;
+	uint32_t chunks_prepared;
 	/* It has been seen dead; the next pass takes the last of its events. */
 	bool is_dead;
 	/* When it was finished with, or 0. */
@@ -42,6 +44,7 @@ struct recorder {
 	struct cap *cap;
 	/* NULL unless the kernel is recorded too. */
 	struct kernel *kernel;
+	struct placement placement;
 	struct timebase base;
 	/* Every ring has been drained up to this time. */
 	uint64_t drained;

@@ -12,6 +12,8 @@
  * together, and a window or a cap on size has a clean place to cut.
  */
 #define SLICE_NS 250000
+/* A thread counts as busy for this long after it has filled a chunk. */
+#define BUSY_NS (20 * NS_PER_MS)
 
 struct on_behalf {
 	struct stream *stream;
@@ -174,6 +176,16 @@ static bool has_backlog(const struct recorder *recorder)
 	return false;
 }
 
+static void make_way(struct recorder *recorder)
+{
+	cpu_set_t busy;
+
+	CPU_ZERO(&busy);
+	for (unsigned int i = 0; i < recorder->tracees->len; i++)
+		drain_busy_cpus(&tracee_at(recorder, i)->drain, recorder->drained - BUSY_NS, &busy);
+	placement_avoid(&recorder->placement, &busy);
+}
+
 static size_t drain_slice(struct recorder *recorder, uint64_t until)
 {
 	struct timebase base = timebase_at(&recorder->base, until);
@@ -207,6 +219,7 @@ size_t tracees_drain(struct recorder *recorder, bool reap)
 	do {
 		uint64_t until = recorder->drained + SLICE_NS;
 
+		make_way(recorder);
 		bytes += drain_slice(recorder, until < recorder->base.time && has_backlog(recorder)
 						       ? until
 						       : recorder->base.time);
@@ -214,6 +227,10 @@ size_t tracees_drain(struct recorder *recorder, bool reap)
 	for (unsigned int i = recorder->tracees->len; i--;)
 		if (tracee_at(recorder, i)->is_dead)
 			finish(recorder, i);
+	if (!has_backlog(recorder))
+		for (unsigned int i = 0; i < recorder->tracees->len; i++)
+			prepare_pool(&tracee_at(recorder, i)->drain,
+				     &tracee_at(recorder, i)->chunks_prepared);
 	return bytes;
 }
 

@@ -7,6 +7,7 @@
 #include "runtime/lane.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 
 #include "runtime/shared.h"
@@ -32,7 +33,6 @@ static struct ring rings[SHM_MAX_RINGS];
 static struct ring *free_rings;
 static uint32_t ring_count;
 static uint32_t segments;
-static uint32_t chunks_touched;
 static pthread_key_t thread_exit;
 static bool have_key;
 
@@ -146,6 +146,21 @@ static uint32_t take_chunk(void)
 	}
 }
 
+/* For a thread that has filled a chunk, and so is likely to fill this one too. */
+static void hurry(struct ring *ring, uint32_t number)
+{
+	struct shm_chunk *chunk = &runtime.shm->chunks[number - 1];
+
+	WRITE_ONCE(ring->shared->cpu, sched_getcpu());
+	/* Reading maps many pages a fault, and maps shared memory writable. */
+	if (number > READ_ONCE(runtime.shm->chunks_touched)) {
+		WRITE_ONCE(runtime.shm->chunks_touched, number);
+		madvise(chunk, sizeof(*chunk), MADV_POPULATE_READ);
+	}
+	for (size_t at = 0; at < LANE_PREFETCH; at += 64)
+		lane_prefetch((char *)chunk + at);
+}
+
 static bool next_chunk(struct ring *ring)
 {
 	uint32_t number = take_chunk();
@@ -154,13 +169,8 @@ static bool next_chunk(struct ring *ring)
 	if (!number)
 		return false;
 	chunk = &runtime.shm->chunks[number - 1];
-	/* For a thread that has proved busy, one call is cheaper than a fault on each page. */
-	if (thread.chunk && number > READ_ONCE(chunks_touched)) {
-		WRITE_ONCE(chunks_touched, number);
-		madvise(chunk, sizeof(*chunk), MADV_POPULATE_WRITE);
-	}
-	for (size_t at = 0; thread.chunk && at < LANE_PREFETCH; at += 64)
-		lane_prefetch((char *)chunk + at);
+	if (thread.chunk)
+		hurry(ring, number);
 	/* Pairs with its last writer's release, for a race detector that cannot see the recorder. */
 	__atomic_exchange_n(&chunk->next, 0, __ATOMIC_ACQUIRE);
 	chunk->used = 0;
@@ -241,5 +251,5 @@ void lane_forget(void)
 {
 	leave_ring();
 	free_rings = NULL;
-	ring_count = segments = chunks_touched = 0;
+	ring_count = segments = 0;
 }

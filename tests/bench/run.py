@@ -262,7 +262,7 @@ def main() -> int:
     ways = [way for way in WAYS if way not in options.skip]
     for way, path in ("untraced", CALLS), ("idle", PRELOAD), ("record", RDMATRACE):
         if way in ways and not path.exists():
-            sys.exit(f"{path} is missing: run ./build.sh")
+            sys.exit(f"{path} is missing: run ./build.sh bench")
     # Leave by exception, so that the session and the daemon are cleaned up.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """Whatever a program does with its processes, threads, descriptors and memory, it runs as alone."""
 
+import os
 import re
 
 import pytest
@@ -225,3 +226,17 @@ def test_scribbling_on_the_rings_harms_only_the_trace(box, seed):
     assert re.search(r"pid \d+ wrote over the tracer's memory", result.stderr)
     assert Labels(box.trace).of("post_send")[-1] == 77
     assert totals(box.trace)["sends"] > 0
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_recorder_keeps_off_a_busy_threads_cpu(box):
+    given = os.sched_getaffinity(0)
+    run = box.start_record(HAZARDS, "in-spells", 5000).until_paused()
+    (pid,) = box.pids("hazards")
+    assert os.sched_getaffinity(pid) == given
+    for cpu in min(given), max(given):
+        os.sched_setaffinity(pid, {cpu})
+        run.resume().until_paused()
+        wait_until(lambda: os.sched_getaffinity(run.pid) == given - {cpu})
+        assert os.sched_getaffinity(pid) == {cpu}
+    run.finish()
