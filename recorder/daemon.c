@@ -36,6 +36,13 @@ bool daemon_is_installed(void)
 	return path != NULL;
 }
 
+static bool time_out(GError **error)
+{
+	g_set_error(error, RECORDER_ERROR, ETIMEDOUT, "LTTng's daemon did not answer in %d s",
+		    JOB_TIMEOUT_S);
+	return false;
+}
+
 bool daemon_do(daemon_job *job, void *arg, const char *progress, GError **error)
 {
 	struct pollfd answer = {.events = POLLIN};
@@ -72,11 +79,8 @@ bool daemon_do(daemon_job *job, void *arg, const char *progress, GError **error)
 		kill(pid, SIGKILL);
 	close(answer.fd);
 	waitpid(pid, &status, 0);
-	if (ready <= 0) {
-		g_set_error(error, RECORDER_ERROR, ETIMEDOUT,
-			    "LTTng's daemon did not answer in %d s", JOB_TIMEOUT_S);
-		return false;
-	}
+	if (ready <= 0)
+		return time_out(error);
 	return !status || FAIL(error, "%s", *message ? message : "LTTng's daemon is not running");
 }
 
@@ -168,15 +172,26 @@ static bool is_alive(void *unused, GError **error)
 	return lttng_session_daemon_alive() == 1;
 }
 
-static bool wait_until_alive(void *pid, GError **error)
+/*
+ * A daemon answers commands before it lets programs register, and before it has read the folder of
+ * the run that started it. Only its signal says that it is ready.
+ */
+static bool wait_until_ready(pid_t pid, GError **error)
 {
-	while (lttng_session_daemon_alive() != 1) {
-		if (!start_time(*(pid_t *)pid))
-			return FAIL(error,
-				    PROGRAM " ended as it started; run it by hand to see why");
-		g_usleep(POLL_US);
+	sigset_t news;
+
+	sigemptyset(&news);
+	sigaddset(&news, SIGUSR1);
+	sigaddset(&news, SIGCHLD);
+	while (start_time(pid)) {
+		int number = sigtimedwait(&news, NULL, &(struct timespec){JOB_TIMEOUT_S});
+
+		if (number == SIGUSR1)
+			return true;
+		if (number < 0 && errno == EAGAIN)
+			return time_out(error);
 	}
-	return true;
+	return FAIL(error, PROGRAM " ended as it started; run it by hand to see why");
 }
 
 static void detach(void *unused)
@@ -198,8 +213,8 @@ static bool start_daemon(const struct daemon *daemon, const char *folder, GError
 	 * An empty folder to load from: the user's saved sessions are not ours to start. Root's group:
 	 * members of "tracing" would make sessions on a daemon that we are going to stop.
 	 */
-	char *argv[] = {PROGRAM,  "--no-kernel", "--quiet", "--group=root",
-			"--load", daemon->run,	 NULL};
+	char *argv[] = {PROGRAM,  "--no-kernel", "--quiet",	 "--group=root",
+			"--load", daemon->run,	 "--sig-parent", NULL};
 	g_autofree char *path = g_build_filename(folder, PID_FILE, NULL), *text = NULL;
 	pid_t pid;
 
@@ -213,7 +228,7 @@ static bool start_daemon(const struct daemon *daemon, const char *folder, GError
 		kill(pid, SIGKILL);
 		return false;
 	}
-	return daemon_do(wait_until_alive, &pid, NULL, error);
+	return wait_until_ready(pid, error);
 }
 
 static int lock_folder(const char *path, int flags)

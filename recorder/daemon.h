@@ -25,7 +25,7 @@ struct daemon {
 bool daemon_is_installed(void);
 /*
  * Afterwards liblttng-ctl in this process reaches the daemon. With `findable`, it is the one that a
- * program finds with no help from its environment.
+ * program finds with no help from its environment. SIGUSR1 and SIGCHLD must be blocked.
  */
 bool daemon_acquire(struct daemon *daemon, uint64_t token, bool findable, GError **error);
 /* `answering` is false if the daemon has stalled. */

@@ -2,6 +2,7 @@
 """When the recorder, LTTng or the machine gives way, the program runs on and the user is told."""
 
 import os
+import shutil
 import signal
 
 import pytest
@@ -128,9 +129,28 @@ def test_system_daemon_stalled_from_the_start(box):
     assert not box.outside("/run/rdmatrace").exists()
 
 
+def daemon_replaced_by(box, command):
+    """The environment in which `record` starts that in the daemon's place."""
+    script = box.folder / "bin/lttng-sessiond"
+    script.parent.mkdir()
+    script.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    script.chmod(0o755)
+    return {"PATH": f"{script.parent}:{os.environ['PATH']}"}
+
+
+def test_runs_that_start_together_wait_for_a_slow_daemon(box):
+    # Root's daemon calls chown once it answers commands, and before it lets programs register.
+    slowed = f"strace -D -e inject=/chown:delay_enter=200000 {shutil.which('lttng-sessiond')}"
+    env = daemon_replaced_by(box, slowed)
+    runs = [box.start_record(HAZARDS, "once", n, output=n, env=env) for n in (1, 2, 3)]
+    for n, run in enumerate(runs, 1):
+        assert len(run.finish().stderr.splitlines()) == 2
+        assert Labels(box.folder / f"{n}/lttng").registrations == [n]
+    box.assert_clean()
+
+
 def test_daemon_that_will_not_start(box):
-    box.shell("mkdir bin; ln -s /bin/false bin/lttng-sessiond")
-    env = {"PATH": f"{box.folder}/bin:{os.environ['PATH']}"}
+    env = daemon_replaced_by(box, "false")
     assert "every event takes the fast lane" in box.record(HAZARDS, "once", 1, env=env).stderr
     assert Labels(box.trace).registrations == [1]
     result = box.record("true", output="none", options=["--lttng-only"], env=env, status=125)
