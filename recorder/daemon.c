@@ -19,6 +19,7 @@
 
 #define PROGRAM "lttng-sessiond"
 #define SYSTEM_FOLDER "/var/run/lttng"
+#define SESSION_PREFIX "rdmatrace-"
 #define PID_FILE "daemon"
 #define JOB_TIMEOUT_S 10
 #define STOP_TIMEOUT_US (3 * (int64_t)G_USEC_PER_SEC)
@@ -26,7 +27,7 @@
 
 char *session_name(uint64_t token)
 {
-	return g_strdup_printf("rdmatrace-%016" PRIx64, token);
+	return g_strdup_printf(SESSION_PREFIX "%016" PRIx64, token);
 }
 
 bool daemon_is_installed(void)
@@ -333,7 +334,8 @@ static bool has_foreign_session(void *unused, GError **error)
 	int count = lttng_list_sessions(&sessions);
 
 	for (int i = 0; i < count; i++)
-		if (!g_str_has_prefix(sessions[i].name, "rdmatrace-"))
+		if (!g_regex_match_simple("^" SESSION_PREFIX "[0-9a-f]{16}$", sessions[i].name, 0,
+					  0))
 			return true;
 	return false;
 }

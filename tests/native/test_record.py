@@ -54,11 +54,12 @@ def test_beside_a_system_daemon(anyones_box):
         assert "mine" in sessions and "rdmatrace-" not in sessions
 
 
-def test_a_session_made_on_our_daemon_keeps_it_alive(box):
+@pytest.mark.parametrize("name", ["mine", "rdmatrace-mine"])
+def test_a_session_made_on_our_daemon_keeps_it_alive(box, name):
     run = box.start_record(HAZARDS, "in-spells", 1).until_paused()
-    box.shell("lttng create mine --no-output")
+    box.shell(f"lttng create {name} --no-output")
     run.finish()
-    assert "mine" in box.shell("lttng list")
+    assert name in box.shell("lttng list")
 
 
 def test_two_runs_at_once_hold_only_their_own_processes(anyones_box):
