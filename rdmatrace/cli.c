@@ -60,6 +60,17 @@ static gboolean print_version(const char *option, const char *value, void *data,
 	exit(puts(CLI_VERSION) < 0 || fflush(stdout) ? EXIT_TROUBLE : 0);
 }
 
+/* GOption leaves it in if a word after it begins with a dash. */
+static void remove_separator(int *argc, char **argv, bool is_strict)
+{
+	int at = 1;
+
+	while (!is_strict && argv[at] && strcmp(argv[at], "--") != 0)
+		at++;
+	if (!g_strcmp0(argv[at], "--"))
+		memmove(argv + at, argv + at + 1, ((*argc)-- - at) * sizeof(*argv));
+}
+
 bool cli_parse(GOptionContext *context, int *argc, char ***argv)
 {
 	static const GOptionEntry common[] = {
@@ -70,7 +81,9 @@ bool cli_parse(GOptionContext *context, int *argc, char ***argv)
 	g_autoptr(GError) error = NULL;
 
 	g_option_context_add_main_entries(context, common, NULL);
-	if (!g_option_context_parse(context, argc, argv, &error))
+	if (g_option_context_parse(context, argc, argv, &error))
+		remove_separator(argc, *argv, g_option_context_get_strict_posix(context));
+	else
 		cli_message("%s; see `%s --help`", error->message, g_get_prgname());
 	g_option_context_free(context);
 	return !error;
@@ -81,8 +94,6 @@ struct trace *cli_open(char *const *paths)
 	g_autoptr(GError) error = NULL;
 	struct trace *trace;
 
-	if (paths[0] && !strcmp(paths[0], "--"))
-		paths++;
 	if (!paths[0]) {
 		cli_message("no trace given; name the directory that `rdmatrace record` wrote");
 		return NULL;

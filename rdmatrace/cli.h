@@ -25,7 +25,7 @@ int cmd_export(int argc, char **argv);
 /* One line on standard error, after "rdmatrace: ". The whole of it is escaped. */
 G_GNUC_PRINTF(1, 2) void cli_message(const char *format, ...);
 
-/* Takes the options out of argv and frees the context. On false, the reason has been printed. */
+/* Leaves only the operands in argv, and frees the context. On false, the reason has been printed. */
 bool cli_parse(GOptionContext *context, int *argc, char ***argv);
 
 /* The options that cli_open() heeds. */

@@ -229,13 +229,14 @@ int cmd_record(int argc, char **argv)
 	g_autofree char **rest = g_memdup2(words, (argc + 1) * sizeof(*words));
 	g_autoptr(GError) error = NULL;
 	int wait_status = 0, count = argc;
+	char **command;
 	bool recorded;
 
 	if (!parse(&count, &rest, &given))
 		return EXIT_RECORDER_FAILED;
 	/* The command is the last words, as they were given. */
-	count -= count > 1 && !strcmp(rest[1], "--") ? 2 : 1;
-	recorded = record(&given, argv + argc - count, &wait_status, &error);
+	command = argv + argc - (count - 1);
+	recorded = record(&given, command, &wait_status, &error);
 	g_free(given.output);
 	g_free(given.events);
 	g_free(given.buffer);

@@ -38,7 +38,7 @@ int cmd_snapshot(int argc, char **argv)
 		cli_message("name one folder, or none for every flight recorder of yours");
 		return EXIT_TROUBLE;
 	}
-	tokens = live_find_under(argc > 1 ? argv[1] : NULL, &error);
+	tokens = live_find_under(argv[1], &error);
 	if (!tokens) {
 		cli_message("%s", error->message);
 		return EXIT_TROUBLE;

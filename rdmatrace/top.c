@@ -60,8 +60,8 @@ static bool parse(int argc, char **argv, struct arguments *given)
 	g_option_context_add_main_entries(context, entries, NULL);
 	if (!cli_parse(context, &argc, &argv))
 		return false;
-	given->dir = argc > 1 ? argv[argc - 1] : NULL;
-	if (argc > 2 + (argc > 1 && !strcmp(argv[1], "--")))
+	given->dir = argv[1];
+	if (argc > 2)
 		cli_message("name one folder, or none for every recording of yours");
 	else if (!(given->interval >= MIN_INTERVAL_S && given->interval <= MAX_INTERVAL_S))
 		cli_message("--interval takes from %g to %d seconds", MIN_INTERVAL_S,

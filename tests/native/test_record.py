@@ -99,6 +99,13 @@ def test_passes_on_input_output_and_status(box):
     assert babeltrace(box.trace).one("recording_end").exit_status == 42
 
 
+@pytest.mark.parametrize("before", [[], ["--"], ["--flight"], ["--flight", "--"]], ids=str)
+@pytest.mark.parametrize("words", ["a -- b", "-- -b --", "--flight 8M"])
+def test_passes_on_the_commands_words(box, before, words):
+    result = box.run(RDMATRACE, "record", *before, "echo", *words.split())
+    assert result.stdout == f"{words}\n"
+
+
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1"])
 def test_passes_on_a_signal_and_dies_of_it(box, name):
     number = getattr(signal, name)

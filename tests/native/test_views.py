@@ -326,6 +326,15 @@ def test_bad_usage_gets_one_line(sends, tmp_path, arguments, remedy):
     assert remedy in result.stderr
 
 
+def test_two_dashes_end_the_options(sends, overrun, tmp_path, monkeypatch):
+    shutil.copytree(overrun, tmp_path / "-t")
+    monkeypatch.chdir(tmp_path)
+    assert stat("--", "-t", sends)["totals"] == stat(sends, "--", "-t")["totals"]
+    assert stat(sends, "--", "-t")["totals"]["sends"] == 240 + 51
+    for command in "snapshot", "top":
+        assert "no recording of yours is running in -t " in rdmatrace(command, "--", "-t").stderr
+
+
 def contents(path):
     return {file: file.read_bytes() for file in path.rglob("*") if file.is_file()}
 
