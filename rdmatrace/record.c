@@ -154,6 +154,18 @@ static char **with_flight_size(char **argv)
 	return copy;
 }
 
+/* `command` points into the arguments as they were given. */
+static bool check_flight_spelling(char **command, GError **error)
+{
+	uint64_t size;
+
+	if (*command && !strcmp(command[-1], "--flight") &&
+	    parse_size("--flight", *command, 1, MAX_SIZE, &size, NULL))
+		return FAIL(error, "--flight takes its size after '='; write --flight=%s",
+			    *command);
+	return true;
+}
+
 static bool parse(int *argc, char ***argv, struct arguments *given)
 {
 	const GOptionEntry entries[] = {
@@ -236,7 +248,8 @@ int cmd_record(int argc, char **argv)
 		return EXIT_RECORDER_FAILED;
 	/* The command is the last words, as they were given. */
 	command = argv + argc - (count - 1);
-	recorded = record(&given, command, &wait_status, &error);
+	recorded = check_flight_spelling(command, &error) &&
+		   record(&given, command, &wait_status, &error);
 	g_free(given.output);
 	g_free(given.events);
 	g_free(given.buffer);

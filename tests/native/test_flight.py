@@ -163,6 +163,8 @@ def test_a_cap_keeps_the_newest_and_the_objects(tmp_path):
     [
         (["--flight=1"], "--flight takes a size"),
         (["--flight=lots"], "--flight takes a size"),
+        (["--flight", "8M"], "write --flight=8M"),
+        (["--flight", "1GiB", "--lossless"], "write --flight=1GiB"),
         (["--max-size=1M"], "--max-size takes a size"),
         (["--flight", "--max-size=1G"], "do not go together"),
         (["--flight", "--lttng-only"], "do not go together"),
