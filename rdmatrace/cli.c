@@ -54,10 +54,19 @@ void cli_message(const char *format, ...)
 	fprintf(stderr, "rdmatrace: %s\n", line);
 }
 
+int cli_check_output(int status)
+{
+	if (!fflush(stdout) && !ferror(stdout))
+		return status;
+	cli_message("cannot write the output: %s", g_strerror(errno));
+	return EXIT_TROUBLE;
+}
+
 /* It ends the process, as GOption's own --help does. */
 static gboolean print_version(const char *option, const char *value, void *data, GError **error)
 {
-	exit(puts(CLI_VERSION) < 0 || fflush(stdout) ? EXIT_TROUBLE : 0);
+	puts(CLI_VERSION);
+	exit(cli_check_output(0));
 }
 
 /* GOption leaves it in if a word after it begins with a dash. */

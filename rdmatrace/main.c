@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <errno.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
@@ -54,14 +53,6 @@ static void prepare_to_read(void)
 	}
 }
 
-static int check_output(int status)
-{
-	if (!fflush(stdout) && !ferror(stdout))
-		return status;
-	cli_message("cannot write the output: %s", g_strerror(errno));
-	return EXIT_TROUBLE;
-}
-
 static int run(const struct command *command, int argc, char **argv)
 {
 	g_autofree char *name = g_strconcat("rdmatrace ", command->name, NULL);
@@ -70,7 +61,7 @@ static int run(const struct command *command, int argc, char **argv)
 	if (command->launches)
 		return command->run(argc, argv);
 	prepare_to_read();
-	return check_output(command->run(argc, argv));
+	return cli_check_output(command->run(argc, argv));
 }
 
 int main(int argc, char **argv)
@@ -83,11 +74,11 @@ int main(int argc, char **argv)
 	}
 	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
 		puts(CLI_VERSION);
-		return check_output(0);
+		return cli_check_output(0);
 	}
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
 		if (argc == 2)
-			return check_output(print_help());
+			return cli_check_output(print_help());
 		help_arguments[0] = argv[2];
 		argv = help_arguments;
 		argc = 2;

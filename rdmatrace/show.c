@@ -128,7 +128,7 @@ static gboolean list_events(const char *option, const char *value, void *data, G
 {
 	for (int id = 0; id < EVENT_COUNT; id++)
 		printf("%s:%s\n", event_descs[id].provider, event_descs[id].name);
-	exit(0);
+	exit(cli_check_output(0));
 }
 
 int cmd_show(int argc, char **argv)

@@ -287,11 +287,11 @@ def test_a_long_read_shows_progress(tmp_path):
     assert text.startswith(b"\rReading the trace: ") and text.endswith(b"%\r\x1b[Kend")
 
 
-@pytest.mark.parametrize("view", [["show"], ["stat"], ["export", "--perfetto", "-"]])
+@pytest.mark.parametrize("view", ["show", "stat", "export --perfetto -", "show --list", "stat -V"])
 def test_output_that_goes_nowhere(sends, view):
     reader, writer = os.pipe()
     os.close(reader)
-    command = [RDMATRACE, *view, sends]
+    command = [RDMATRACE, *view.split(), sends]
     closed = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, restore_signals=False)
     os.close(writer)
     assert (closed.returncode, closed.stderr) == (-signal.SIGPIPE, b"")
