@@ -92,7 +92,7 @@ int cmd_check(int argc, char **argv)
 		return EXIT_TROUBLE;
 	}
 	document = json_object_new_object();
-	checks = json_put(document, "checks", json_object_new_array());
+	checks = json_put_array(document, "checks");
 	check_devices(checks);
 	check_memlock(checks);
 	check_library(checks);

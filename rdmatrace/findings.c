@@ -102,15 +102,6 @@ void findings_print(const struct report *report)
 		print_folded("  - ", report->blind_spots->pdata[i]);
 }
 
-static json_object *sentences_to_json(const GPtrArray *sentences)
-{
-	json_object *array = json_object_new_array();
-
-	for (unsigned int i = 0; i < sentences->len; i++)
-		json_object_array_add(array, json_object_new_string(sentences->pdata[i]));
-	return array;
-}
-
 static void put_finding(json_object *object, const struct report *report,
 			const struct finding *finding)
 {
@@ -121,7 +112,7 @@ static void put_finding(json_object *object, const struct report *report,
 	json_put_text(object, "kind", finding->kind);
 	json_put_text(object, "severity", severity_name(finding->severity));
 	json_put_text(object, "summary", finding->summary);
-	json_put(object, "evidence", sentences_to_json(finding->evidence));
+	json_put_sentences(object, "evidence", finding->evidence);
 	json_put_text(object, "advice", finding->advice);
 	json_put(object, "likely", json_object_new_boolean(finding->likely));
 	json_put_count(object, "count", finding->count);
@@ -140,13 +131,13 @@ static void put_finding(json_object *object, const struct report *report,
 json_object *findings_to_json(const struct report *report)
 {
 	json_object *document = json_object_new_object();
-	json_object *findings = json_put(document, "findings", json_object_new_array());
-	json_object *coverage = json_put(document, "coverage", json_object_new_object());
+	json_object *findings = json_put_array(document, "findings");
+	json_object *coverage = json_put_object(document, "coverage");
 
 	for (unsigned int i = 0; i < report->findings->len; i++)
 		put_finding(json_append_object(findings), report, report->findings->pdata[i]);
 	json_put_count(coverage, "lost_events", report->lost_events);
-	json_put(coverage, "blind_spots", sentences_to_json(report->blind_spots));
+	json_put_sentences(coverage, "blind_spots", report->blind_spots);
 	json_put_count(coverage, "hosts", report->hosts);
 	json_put_count(coverage, "processes", report->processes);
 	json_put_count(coverage, "requests", report->requests);

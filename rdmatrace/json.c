@@ -11,6 +11,16 @@ json_object *json_put(json_object *object, const char *key, json_object *value)
 	return value;
 }
 
+json_object *json_put_object(json_object *object, const char *key)
+{
+	return json_put(object, key, json_object_new_object());
+}
+
+json_object *json_put_array(json_object *object, const char *key)
+{
+	return json_put(object, key, json_object_new_array());
+}
+
 void json_put_count(json_object *object, const char *key, uint64_t value)
 {
 	json_put(object, key, json_object_new_uint64(value));
@@ -35,6 +45,14 @@ void json_put_text(json_object *object, const char *key, const char *text)
 	json_put(object, key, escaped ? json_object_new_string(escaped) : NULL);
 }
 
+void json_put_sentences(json_object *object, const char *key, const GPtrArray *sentences)
+{
+	json_object *array = json_put_array(object, key);
+
+	for (unsigned int i = 0; i < sentences->len; i++)
+		json_object_array_add(array, json_object_new_string(sentences->pdata[i]));
+}
+
 json_object *json_append_object(json_object *array)
 {
 	json_object *object = json_object_new_object();
@@ -45,7 +63,7 @@ json_object *json_append_object(json_object *array)
 
 void json_put_clocks(json_object *object, const struct trace *trace)
 {
-	json_object *list = json_put(object, "clocks", json_object_new_array());
+	json_object *list = json_put_array(object, "clocks");
 	const GPtrArray *hosts = trace_hosts(trace);
 
 	for (unsigned int i = 0; i < hosts->len; i++) {

@@ -10,11 +10,15 @@
 
 /* Takes `value`, and returns it. NULL is null. */
 json_object *json_put(json_object *object, const char *key, json_object *value);
+json_object *json_put_object(json_object *object, const char *key);
+json_object *json_put_array(json_object *object, const char *key);
 void json_put_count(json_object *object, const char *key, uint64_t value);
 /* To six figures; null if the divisor is 0. */
 void json_put_ratio(json_object *object, const char *key, double dividend, double divisor);
 /* Escaped as a traced program's text; null for NULL. */
 void json_put_text(json_object *object, const char *key, const char *text);
+/* They are escaped already. */
+void json_put_sentences(json_object *object, const char *key, const GPtrArray *sentences);
 json_object *json_append_object(json_object *array);
 /* "clocks": each host's correction and its uncertainty, once the trace has been read. */
 void json_put_clocks(json_object *object, const struct trace *trace);

@@ -13,16 +13,6 @@ struct writer {
 	struct histogram latency, batches, sizes;
 };
 
-static json_object *put_object(json_object *parent, const char *key)
-{
-	return json_put(parent, key, json_object_new_object());
-}
-
-static json_object *put_array(json_object *parent, const char *key)
-{
-	return json_put(parent, key, json_object_new_array());
-}
-
 static void put_timing(json_object *parent, const char *key, const struct timing *timing)
 {
 	json_object *json = json_put(parent, key, timing->count ? json_object_new_object() : NULL);
@@ -49,7 +39,7 @@ static void put_process(const struct writer *writer, json_object *json,
 
 static json_object *put_totals(json_object *parent, const struct totals *totals)
 {
-	json_object *json = put_object(parent, "totals");
+	json_object *json = json_put_object(parent, "totals");
 
 	json_put_count(json, "sends", totals->sends);
 	json_put_count(json, "receives", totals->receives);
@@ -64,7 +54,7 @@ static json_object *put_totals(json_object *parent, const struct totals *totals)
 
 static json_object *put_side(json_object *parent, const char *key, const struct side *side)
 {
-	json_object *json = put_object(parent, key);
+	json_object *json = json_put_object(parent, key);
 
 	json_put_count(json, "requests", side->posted.requests);
 	json_put_count(json, "bytes", side->posted.bytes);
@@ -105,7 +95,7 @@ static void write_qp(struct writer *writer, json_object *json, const void *data)
 	send = put_side(json, "send", &row->send);
 	json_put_ratio(send, "requests_per_s", row->send.posted.requests, seconds);
 	json_put_ratio(send, "bytes_per_s", row->send.posted.bytes, seconds);
-	opcodes = put_array(send, "opcodes");
+	opcodes = json_put_array(send, "opcodes");
 	for (int i = 0; i < OPCODES; i++) {
 		json_object *opcode = row->opcodes[i].requests ? json_append_object(opcodes) : NULL;
 
@@ -226,7 +216,7 @@ static void write_connection(struct writer *writer, json_object *json, const voi
 		json_put_text(json, "failure", text_enum(NAMES_cm_event, row->failure).s);
 		json_put(json, "status", json_object_new_int(row->status));
 	}
-	list = put_array(json, "steps");
+	list = json_put_array(json, "steps");
 	for (int i = 0; i < CM_STEPS; i++) {
 		json_object *step = row->steps[i] ? json_append_object(list) : NULL;
 
@@ -236,7 +226,7 @@ static void write_connection(struct writer *writer, json_object *json, const voi
 		json_put_count(step, "after_ns", row->steps[i] - start);
 	}
 	json_object_array_sort(list, by_time);
-	list = put_array(json, "held");
+	list = json_put_array(json, "held");
 	for (int i = 0; i < CM_EVENTS; i++) {
 		json_object *held = row->held[i] ? json_append_object(list) : NULL;
 
@@ -273,7 +263,7 @@ static void write_rows(struct writer *writer, json_object *parent, const struct 
 	};
 
 	for (int kind = 0; kind < ROW_KINDS; kind++) {
-		json_object *list = put_array(parent, kinds[kind].key);
+		json_object *list = json_put_array(parent, kinds[kind].key);
 
 		for (unsigned int i = 0; i < own->rows[kind]->len; i++) {
 			const struct row *row = own->rows[kind]->pdata[i];
@@ -288,7 +278,7 @@ static void write_rows(struct writer *writer, json_object *parent, const struct 
 
 static void write_timings(json_object *parent, const struct proc_stats *own)
 {
-	json_object *list = put_array(parent, "cm_events"), *json;
+	json_object *list = json_put_array(parent, "cm_events"), *json;
 
 	for (int i = 0; i < CM_EVENTS; i++) {
 		if (!own->held[i].count && !own->until_next_fetch[i].count && !own->waited[i].count)
@@ -299,7 +289,7 @@ static void write_timings(json_object *parent, const struct proc_stats *own)
 		put_timing(json, "held_ns", &own->held[i]);
 		put_timing(json, "until_next_fetch_ns", &own->until_next_fetch[i]);
 	}
-	list = put_array(parent, "calls");
+	list = json_put_array(parent, "calls");
 	for (int i = 0; i < CALL_COUNT; i++) {
 		if (!own->calls[i].count)
 			continue;
@@ -351,16 +341,13 @@ json_object *stats_to_json(const struct stats *stats, const struct trace *trace,
 {
 	struct writer writer = {.stats = stats, .trace = trace, .symbols = symbols};
 	json_object *document = json_object_new_object(), *list;
-	const GPtrArray *gaps = trace_gaps(trace);
 	struct totals totals = sum_totals(stats);
 
 	json_put_count(put_totals(document, &totals), "lost_events", trace_lost(trace));
 	json_put_count(document, "duration_ns", stats->last - stats->first);
-	list = put_array(document, "gaps");
-	for (unsigned int i = 0; i < gaps->len; i++)
-		json_object_array_add(list, json_object_new_string(gaps->pdata[i]));
+	json_put_sentences(document, "gaps", trace_gaps(trace));
 	json_put_clocks(document, trace);
-	list = put_array(document, "processes");
+	list = json_put_array(document, "processes");
 	for (unsigned int i = 0; i < stats->procs->len; i++)
 		write_process(&writer, json_append_object(list), stats->procs->pdata[i]);
 	json_put(document, "kernels", kernels_to_json(stats, trace));

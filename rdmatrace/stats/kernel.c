@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Each kernel's own CQs and its events by name, and what its events add to the programs' rows. */
 #include "model/kernel.h"
+#include "rdmatrace/format.h"
 #include "rdmatrace/json.h"
 #include "rdmatrace/stats/rows.h"
 
@@ -185,13 +186,14 @@ json_object *kernels_to_json(const struct stats *stats, const struct trace *trac
 	for (unsigned int i = 0; i < stats->kernels->len; i++) {
 		const struct kernel_stats *own = stats->kernels->pdata[i];
 		json_object *json = json_append_object(list);
-		g_autofree char *name = g_strconcat(own->host->name, "/kernel", NULL);
+		g_autoptr(GString) name = g_string_new(NULL);
 
-		json_put_text(json, "name", trace_hosts(trace)->len > 1 ? name : "kernel");
+		format_task(name, trace, own->host, "kernel", -1);
+		json_put_text(json, "name", name->str);
 		json_put_text(json, "host", own->host->name);
 		json_put_text(json, "cmdline", "all of the machine's users and kernel consumers");
-		write_cqs(json_put(json, "cqs", json_object_new_array()), own);
-		write_counts(json_put(json, "events", json_object_new_array()), own);
+		write_cqs(json_put_array(json, "cqs"), own);
+		write_counts(json_put_array(json, "events"), own);
 	}
 	return list;
 }
