@@ -57,16 +57,10 @@ static const char head[] =
 	"td.dim{padding-left:24px;white-space:normal;font-size:12px}.peers svg{width:300px}\n"
 	"</style>\n<h1>rdmatrace report</h1>\n";
 
-/* A string, or an array of them. */
 static void write_items(GString *out, json_object *items)
 {
-	size_t count;
+	size_t count = json_length(items);
 
-	if (!json_object_is_type(items, json_type_array)) {
-		html(out, "<p>%s</p>", json_object_get_string(items) ?: "");
-		return;
-	}
-	count = json_length(items);
 	html(out, "<ul>");
 	for (size_t i = 0; i < MIN(count, MAX_ITEMS); i++)
 		html(out, "<li>%s", json_object_get_string(json_object_array_get_idx(items, i)));
