@@ -2,6 +2,7 @@
 /* The figures with two axes. */
 #include "rdmatrace/page/charts.h"
 
+#include "rdmatrace/stats/histogram.h"
 #include "reader/text.h"
 
 /* The plot's edges, in a figure of 380 by 176. */
@@ -174,8 +175,8 @@ static void draw_histogram(GString *out, const char *title, json_object *histogr
 			   struct word (*word)(uint64_t))
 {
 	json_object *buckets = json_at(histogram, "/buckets");
-	int first = g_bit_storage(json_count_at(histogram, "/min"));
-	int bars = CLAMP((int)g_bit_storage(json_count_at(histogram, "/max")) - first + 1, MIN_BARS,
+	int first = histogram_doubling(json_count_at(histogram, "/min"));
+	int bars = CLAMP(histogram_doubling(json_count_at(histogram, "/max")) - first + 1, MIN_BARS,
 			 65 - first);
 	double width = (RIGHT - LEFT) / bars, peak = 0;
 	uint64_t top;
@@ -196,12 +197,13 @@ static void draw_histogram(GString *out, const char *title, json_object *histogr
 		html(out,
 		     "<rect class='bar c0' x='%.1f' y='%.1f' width='%.1f' height='%.1f'>"
 		     "<title>%s to %s: %s</title></rect>",
-		     LEFT + width * ((int)g_bit_storage(min) - first) + 0.5, y, width - 1,
+		     LEFT + width * (histogram_doubling(min) - first) + 0.5, y, width - 1,
 		     BOTTOM - y, word(min).s, word(json_count_at(bucket, "/max")).s,
 		     text_count(count).s);
 	}
 	for (int bar = 0; bar < bars; bar += (bars + MIN_BARS - 1) / MIN_BARS)
-		x_label(out, LEFT + width * bar, word(UINT64_C(1) << (first + bar - 1)).s);
+		x_label(out, LEFT + width * bar,
+			word(first + bar ? UINT64_C(1) << (first + bar - 1) : 0).s);
 	html(out, "</svg></figure>\n");
 }
 

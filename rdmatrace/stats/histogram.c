@@ -102,11 +102,6 @@ uint64_t histogram_percentile(const struct histogram *histogram, unsigned int pe
 	return histogram->max;
 }
 
-static unsigned int doubling_of(uint64_t value)
-{
-	return value ? 64 - __builtin_clzll(value) : 0;
-}
-
 /* Each bucket's bounds are drawn in to the bins that are used. */
 static json_object *buckets_to_json(const struct histogram *histogram)
 {
@@ -121,7 +116,7 @@ static json_object *buckets_to_json(const struct histogram *histogram)
 			continue;
 		}
 		for (; i < histogram->length &&
-		       doubling_of(bin_low(histogram->first + i)) == doubling_of(low);
+		       histogram_doubling(bin_low(histogram->first + i)) == histogram_doubling(low);
 		     i++) {
 			count += histogram->bins[i];
 			high = histogram->bins[i] ? bin_high(histogram->first + i) : high;

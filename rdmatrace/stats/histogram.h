@@ -24,6 +24,12 @@ static inline unsigned int histogram_bin(uint64_t value)
 	return (shift << HISTOGRAM_BITS) + (value >> shift);
 }
 
+/* Which bucket of the JSON a value is in. 0 has one to itself. */
+static inline int histogram_doubling(uint64_t value)
+{
+	return value ? (int)g_bit_storage(value) : 0;
+}
+
 void histogram_widen(struct histogram *histogram, unsigned int bin);
 
 static inline void histogram_add(struct histogram *histogram, uint64_t value)

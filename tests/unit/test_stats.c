@@ -4,10 +4,11 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
 
-#include "rdmatrace/page/series.h"
+#include "rdmatrace/page/charts.h"
 #include "rdmatrace/stats/rows.h"
 
 static struct host host = {.name = "host"};
@@ -111,6 +112,27 @@ static void a_series_keeps_sums_and_peaks_as_it_widens(void **state)
 	assert_int_equal(received, 7000);
 }
 
+static void empty_sends_have_a_bar_of_their_own(void **state)
+{
+	json_object *document = json_object_new_object();
+	g_autoptr(GString) page = g_string_new(NULL);
+	struct histogram sizes = {};
+	const char *first, *second;
+
+	histogram_add(&sizes, 0);
+	histogram_add(&sizes, 1);
+	json_put(document, "sizes", histogram_to_json(&sizes));
+	json_put_object(document, "batch");
+	chart_histograms(page, document);
+	first = strstr(page->str, "<rect ");
+	second = g_strrstr(page->str, "<rect ");
+	assert_true(strtod(strstr(first, " x='") + 4, NULL) <
+		    strtod(strstr(second, " x='") + 4, NULL));
+	assert_non_null(strstr(second, ">0 B</text>"));
+	histogram_clear(&sizes);
+	json_object_put(document);
+}
+
 static int set_up(void **state)
 {
 	model = model_new();
@@ -137,6 +159,7 @@ int main(void)
 		TEST(a_site_has_its_own_peak_and_lifetimes),
 		TEST(mads_are_timed_by_class),
 		TEST(a_series_keeps_sums_and_peaks_as_it_widens),
+		TEST(empty_sends_have_a_bar_of_their_own),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
