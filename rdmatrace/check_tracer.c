@@ -99,7 +99,8 @@ void check_lttng(json_object *checks)
 	else
 		check_tell(checks, "babeltrace2", VERDICT_LIMITED,
 			   "install the babeltrace2 package",
-			   "with no CTF plug-in, traces can be recorded here but not read");
+			   "with no CTF plug-in, a trace that is damaged, is another release's or "
+			   "has other LTTng events cannot be read");
 }
 
 void check_shm(json_object *checks)
