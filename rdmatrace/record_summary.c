@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <signal.h>
+
+#include "diagnose/diagnose.h"
 #include "rdmatrace/cli.h"
 #include "rdmatrace/record.h"
-#include "diagnose/diagnose.h"
 #include "reader/text.h"
 
 /* The user is waiting for their prompt. */
@@ -15,7 +17,7 @@ static char *shell_word(const char *text)
 		       : g_strdup(text);
 }
 
-static void tell_findings(const struct report *report, const struct trace *trace)
+static void tell_findings(const struct report *report, double share_checked)
 {
 	unsigned int serious = report->counts[SEVERITY_ERROR] + report->counts[SEVERITY_WARNING];
 
@@ -29,7 +31,7 @@ static void tell_findings(const struct report *report, const struct trace *trace
 		cli_message("and %u more", serious - HEADLINES);
 	if (report->partial)
 		cli_message("only the first %.0f%% of the trace was checked for faults",
-			    100 * trace_progress(trace));
+			    100 * share_checked);
 }
 
 /* The recorder has no count for a process that could share no memory with it. */
@@ -50,6 +52,28 @@ static const struct event *next_noting(struct trace *trace)
 		told = true;
 	}
 	return event;
+}
+
+static bool outcome_is_doubtful;
+
+void record_doubt_outcome(void)
+{
+	outcome_is_doubtful = true;
+}
+
+/* The reader knows what LTTng failed to write only at the trace's end. */
+static void read_the_rest(struct trace *trace)
+{
+	sigset_t interrupts;
+
+	/* The trace is whole by now, so the user need not wait. */
+	sigemptyset(&interrupts);
+	sigaddset(&interrupts, SIGINT);
+	sigaddset(&interrupts, SIGTERM);
+	sigprocmask(SIG_UNBLOCK, &interrupts, NULL);
+	cli_message("reading the rest of the trace to count what LTTng lost; interrupt to skip");
+	while (cli_next(trace))
+		;
 }
 
 /* False if the trace is empty. `trace` is NULL if it cannot be read. */
@@ -92,10 +116,13 @@ static void tell_of_trace(const Destination *destination, const char *path,
 {
 	struct trace *trace = cli_open((char *[]){destination->absolute, NULL});
 	struct report *report = trace ? diagnose_trace(trace, next_noting, READ_BUDGET_MS) : NULL;
+	double share_checked = trace ? trace_progress(trace) : 0;
 
+	if (trace && report->partial && outcome_is_doubtful)
+		read_the_rest(trace);
 	if (tell_counts(path, settings, outcome, trace)) {
 		if (trace)
-			tell_findings(report, trace);
+			tell_findings(report, share_checked);
 		cli_message("next: rdmatrace report %s (or show, or stat)", path);
 	}
 	if (trace) {

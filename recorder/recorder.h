@@ -27,8 +27,10 @@ struct recorder_settings {
 	bool kernel;
 	/* A flight recorder saves when a send has been owed for this long. */
 	uint64_t stall_ns;
-	/* Tells the user something at once. The trace holds it too. */
+	/* Tells the user something at once. */
 	void (*tell)(const char *message);
+	/* Called at the end if LTTng may have lost more than the outcome says. */
+	void (*doubt_outcome)(void);
 };
 
 struct recorder_outcome {

@@ -18,10 +18,11 @@ ROUNDS = 40000
 PER_SPELL = ROUNDS + ROUNDS // 16
 
 
-def flushed_first_spell(box, options):
+def flushed_first_spell(box, options, under=()):
     """A run whose program waits after its first spell, all of which is on disk."""
     box.shrink_shm("32m")
-    run = box.start_record(HAZARDS, "in-spells", ROUNDS, options=options).until_paused()
+    command = record_argv(box.trace, [HAZARDS, "in-spells", ROUNDS], options)
+    run = box.start(*under, *command).until_paused()
 
     def on_disk():
         shown = rdmatrace("show", "--event", "mr_dereg", box.trace)
@@ -72,19 +73,13 @@ def test_next_run_reaps_what_a_killed_recorder_and_keeper_left(anyones_box):
     assert len(Labels(box.trace).registrations) >= ROUNDS // 16
 
 
-def was_read_whole(result):
-    """Only reading shows what a failed LTTng lost, and `record` reads for a second at most."""
-    return "only the first" not in result.stderr
-
-
 def assert_accounted_for(box, result):
     """Two spells were made. What is not in the trace is counted."""
     labels, (recorded, _, lost) = Labels(box.trace), summary(result.stderr)
     missing = sum(2 * ROUNDS - labels.kinds[kind] for kind in ("post_send", "cq_poll", "completion"))
     missing += sum(2 * ROUNDS // 16 - labels.kinds[kind] for kind in ("mr_alloc", "mr_dereg"))
     assert result.stdout == f"{2 * PER_SPELL}\n"
-    if was_read_whole(result):
-        assert lost == totals(box.trace)["lost_events"] and recorded == labels.events
+    assert lost == totals(box.trace)["lost_events"] and recorded == labels.events
     # The program's set-up and tear-down have a few events of their own.
     assert abs(totals(box.trace)["lost_events"] - missing) <= 16 and labels.misplaced() == 0
 
@@ -100,6 +95,19 @@ def test_daemon_killed(box, options, victims):
     assert_accounted_for(box, result)
     assert "LTTng" in result.stderr
     next_run_cleans_up(box)
+
+
+@pytest.mark.unsanitized
+def test_daemon_killed_under_a_trace_too_long_to_check(box):
+    slow_reads = "strace -o /dev/null -e inject=pread64:delay_enter=25000".split()
+    run = flushed_first_spell(box, [], under=slow_reads)
+    box.signal(signal.SIGKILL, *LTTNG)
+    for stream in box.trace.glob("lttng/**/rdmatrace_[0-9]*"):
+        os.truncate(stream, 0)
+    result = run.resume().until_paused().finish()
+    recorded, _, lost = summary(result.stderr)
+    assert "only the first" in result.stderr and recorded == Labels(box.trace).events
+    assert lost == totals(box.trace)["lost_events"] > 2 * ROUNDS // 16
 
 
 @pytest.mark.full
@@ -177,7 +185,7 @@ def test_stops_writing_before_the_disk_is_full(box, options):
         assert os.statvfs(box.outside(box.folder / "disk")).f_bavail > 0
     read_from_outside(box)
     found, labels = totals(box.trace), Labels(box.trace)
-    assert summary(result.stderr)[2] == found["lost_events"] or not was_read_whole(result)
+    assert summary(result.stderr)[2] == found["lost_events"]
     assert 0 <= found["lost_events"] - 3 * (100000 - labels.counts["post_send"]) < 64
     box.assert_clean()
 
@@ -196,7 +204,7 @@ def test_disk_filled_by_another(box, when):
     labels = Labels(box.trace)
     lost = totals(box.trace)["lost_events"]
     assert lost >= 3 * (2 * ROUNDS - labels.counts["post_send"]) > 0
-    assert summary(result.stderr)[2] == lost or not was_read_whole(result)
+    assert summary(result.stderr)[2] == lost
     box.assert_clean()
 
 
