@@ -34,15 +34,16 @@ static void draw(struct timeline *timeline, uint64_t track, const char *name,
 {
 	const struct kernel_event *told = event->data;
 	struct slice slice = {track, event->time, event->time, name};
-	GString *text = g_string_assign(timeline->scratch, told->type->name);
+	GString *text = g_string_truncate(timeline->scratch, 0);
 
 	perfetto_slice_open(&timeline->perfetto, &slice);
+	text_append(text, told->type->name, strlen(told->type->name));
 	g_string_append_c(text, ':');
 	format_event(text, event->id, told);
 	perfetto_text(&timeline->perfetto, "event", text->str);
 	text_append_escaped(g_string_truncate(text, 0), told->comm,
 			    (gssize)strnlen(told->comm, KERNEL_COMM_SIZE));
-	g_string_append_printf(text, "-%u", event->thread);
+	text_append_unsigned(g_string_append_c(text, '-'), event->thread, 1);
 	perfetto_text(&timeline->perfetto, "task", text->str);
 	perfetto_slice_close(&timeline->perfetto, &slice);
 }

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "rdmatrace/timeline/perfetto.h"
 
-#include "reader/text.h"
+#include <string.h>
 
 #define FLUSH_AT ((size_t)64 << 10)
-#define MAX_VARINT 10
+/* Kept free for all that a packet can gain before its next text, or its end. */
+#define SLACK 1024
 
 /* The field numbers of Perfetto's schema, by message. */
 enum {
@@ -54,85 +55,96 @@ enum {
 	WIRE_LENGTH = 2
 };
 
-static inline size_t encode(char *to, uint64_t value)
+static inline char *encode(char *to, uint64_t value)
 {
-	size_t size = 0;
-
 	for (; value >= 0x80; value >>= 7)
-		to[size++] = value | 0x80;
-	to[size++] = value;
-	return size;
+		*to++ = value | 0x80;
+	*to++ = value;
+	return to;
 }
 
 /* A field's tag, and its value or its length. */
-static inline void put_head(GString *out, unsigned int field, int wire, uint64_t value)
+static inline void put_head(struct perfetto *perfetto, unsigned int field, int wire, uint64_t value)
 {
-	char bytes[2 * MAX_VARINT];
-	size_t size = encode(bytes, field << 3 | wire);
+	char *out = perfetto->out;
 
-	text_append(out, bytes, size + encode(bytes + size, value));
+	perfetto->length = encode(encode(out + perfetto->length, field << 3 | wire), value) - out;
 }
 
 static inline void put_number(struct perfetto *perfetto, unsigned int field, uint64_t value)
 {
-	put_head(perfetto->out, field, WIRE_VARINT, value);
+	put_head(perfetto, field, WIRE_VARINT, value);
 }
 
-static void put_text(struct perfetto *perfetto, unsigned int field, const char *text)
+static inline void make_room(struct perfetto *perfetto, size_t size)
+{
+	if (G_LIKELY(perfetto->length + size + SLACK <= perfetto->size))
+		return;
+	perfetto->size = 2 * (perfetto->length + size + SLACK);
+	perfetto->out = g_realloc(perfetto->out, perfetto->size);
+}
+
+static inline void put_text(struct perfetto *perfetto, unsigned int field, const char *text)
 {
 	size_t length = strlen(text);
 
-	put_head(perfetto->out, field, WIRE_LENGTH, length);
-	text_append(perfetto->out, text, length);
+	make_room(perfetto, length);
+	put_head(perfetto, field, WIRE_LENGTH, length);
+	memcpy(perfetto->out + perfetto->length, text, length);
+	perfetto->length += length;
 }
 
 static inline void open_message(struct perfetto *perfetto, unsigned int field)
 {
-	put_head(perfetto->out, field, WIRE_LENGTH, 0);
-	perfetto->open[perfetto->depth++] = perfetto->out->len;
+	put_head(perfetto, field, WIRE_LENGTH, 0);
+	perfetto->open[perfetto->depth++] = perfetto->length;
 }
 
 /* One byte was left for the length, which is enough for most. */
-static void close_message(struct perfetto *perfetto)
+static inline void close_message(struct perfetto *perfetto)
 {
-	size_t start = perfetto->open[--perfetto->depth];
-	char length[MAX_VARINT];
-	size_t size = encode(length, perfetto->out->len - start);
+	size_t start = perfetto->open[--perfetto->depth], length = perfetto->length - start;
+	char *message = perfetto->out + start;
 
-	perfetto->out->str[start - 1] = length[0];
-	if (size > 1)
-		g_string_insert_len(perfetto->out, start, length + 1, size - 1);
+	if (G_UNLIKELY(length >= 0x80)) {
+		size_t extra = (g_bit_storage(length) - 1) / 7;
+
+		memmove(message + extra, message, length);
+		perfetto->length += extra;
+	}
+	encode(message - 1, length);
 }
 
 static void flush(struct perfetto *perfetto)
 {
-	fwrite(perfetto->out->str, 1, perfetto->out->len, perfetto->file);
-	g_string_truncate(perfetto->out, 0);
+	fwrite(perfetto->out, 1, perfetto->length, perfetto->file);
+	perfetto->length = 0;
 }
 
-static void open_packet(struct perfetto *perfetto)
+static inline void open_packet(struct perfetto *perfetto)
 {
 	open_message(perfetto, TRACE_PACKET);
 	put_number(perfetto, PACKET_SEQUENCE_ID, 1);
 }
 
-static void close_packet(struct perfetto *perfetto)
+static inline void close_packet(struct perfetto *perfetto)
 {
 	while (perfetto->depth)
 		close_message(perfetto);
-	if (perfetto->out->len >= FLUSH_AT)
+	if (perfetto->length >= FLUSH_AT)
 		flush(perfetto);
 }
 
 void perfetto_init(struct perfetto *perfetto, FILE *file)
 {
-	*perfetto = (struct perfetto){.file = file, .out = g_string_sized_new(2 * FLUSH_AT)};
+	*perfetto = (struct perfetto){file};
+	make_room(perfetto, FLUSH_AT);
 }
 
 void perfetto_finish(struct perfetto *perfetto)
 {
 	flush(perfetto);
-	g_string_free(perfetto->out, TRUE);
+	g_free(perfetto->out);
 }
 
 static void open_track(struct perfetto *perfetto, uint64_t parent, const char *name)
@@ -188,7 +200,7 @@ uint64_t perfetto_counter(struct perfetto *perfetto, uint64_t parent, const char
 	return close_track(perfetto);
 }
 
-static void open_event(struct perfetto *perfetto, int type, uint64_t track, uint64_t time)
+static inline void open_event(struct perfetto *perfetto, int type, uint64_t track, uint64_t time)
 {
 	open_packet(perfetto);
 	put_number(perfetto, PACKET_TIMESTAMP, time - MIN(time, perfetto->origin));

@@ -9,7 +9,9 @@
 
 struct perfetto {
 	FILE *file;
-	GString *out;
+	/* What is yet to be written: `length` bytes, in room for `size`. */
+	char *out;
+	size_t length, size;
 	uint64_t tracks;
 	/* Subtracted from every time. */
 	uint64_t origin;
