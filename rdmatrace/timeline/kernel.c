@@ -8,29 +8,62 @@
 /* In place of a CPU: the track above a host's CPUs. */
 #define WHOLE_KERNEL UINT32_MAX
 
-static uint64_t kernel_track(struct timeline *timeline, const struct host *host, uint32_t cpu)
+struct cpu_track {
+	const struct host *host;
+	uint32_t number;
+	uint64_t track;
+	/* The task of its latest event, which is most often that of its next. */
+	uint32_t thread;
+	char comm[KERNEL_COMM_SIZE];
+	char task[4 * KERNEL_COMM_SIZE + sizeof("-4294967295")];
+};
+
+static struct cpu_track *cpu_track(struct timeline *timeline, const struct host *host, uint32_t cpu)
 {
 	void *key = GSIZE_TO_POINTER((uint64_t)host->index << 32 | cpu);
-	uint64_t track = GPOINTER_TO_SIZE(g_hash_table_lookup(timeline->kernel_tracks, key));
+	struct cpu_track *found = g_hash_table_lookup(timeline->kernel_tracks, key);
 	g_autoptr(GString) name = NULL;
 	uint64_t parent = 0;
 
-	if (track)
-		return track;
+	if (found)
+		return found;
 	name = g_string_new(NULL);
 	if (cpu == WHOLE_KERNEL) {
 		format_task(name, timeline->trace, host, "kernel", -1);
 	} else {
-		parent = kernel_track(timeline, host, WHOLE_KERNEL);
+		parent = cpu_track(timeline, host, WHOLE_KERNEL)->track;
 		g_string_printf(name, "kernel, CPU %u", cpu);
 	}
-	track = perfetto_track(&timeline->perfetto, parent, name->str);
-	g_hash_table_insert(timeline->kernel_tracks, key, GSIZE_TO_POINTER(track));
-	return track;
+	found = g_memdup2(&(struct cpu_track){host, cpu}, sizeof(*found));
+	found->track = perfetto_track(&timeline->perfetto, parent, name->str);
+	g_hash_table_insert(timeline->kernel_tracks, key, found);
+	return found;
+}
+
+static struct cpu_track *recent_cpu_track(struct timeline *timeline, const struct host *host,
+					  uint32_t cpu)
+{
+	struct cpu_track **recent = &timeline->recent_cpus[cpu % RECENT_CPUS];
+
+	if (!*recent || (*recent)->host != host || (*recent)->number != cpu)
+		*recent = cpu_track(timeline, host, cpu);
+	return *recent;
+}
+
+static void learn_task(struct cpu_track *cpu, const char *comm, uint32_t thread, GString *scratch)
+{
+	if (*cpu->task && cpu->thread == thread && !memcmp(cpu->comm, comm, KERNEL_COMM_SIZE))
+		return;
+	cpu->thread = thread;
+	memcpy(cpu->comm, comm, KERNEL_COMM_SIZE);
+	text_append_escaped(g_string_truncate(scratch, 0), comm,
+			    (gssize)strnlen(comm, KERNEL_COMM_SIZE));
+	text_append_unsigned(g_string_append_c(scratch, '-'), thread, 1);
+	g_strlcpy(cpu->task, scratch->str, sizeof(cpu->task));
 }
 
 static void draw(struct timeline *timeline, uint64_t track, const char *name,
-		 const struct event *event)
+		 const struct event *event, const char *task)
 {
 	const struct kernel_event *told = event->data;
 	struct slice slice = {track, event->time, event->time, name};
@@ -38,13 +71,10 @@ static void draw(struct timeline *timeline, uint64_t track, const char *name,
 
 	perfetto_slice_open(&timeline->perfetto, &slice);
 	text_append(text, told->type->name, strlen(told->type->name));
-	g_string_append_c(text, ':');
-	format_event(text, event->id, told);
+	text_append(text, ": ", 2);
+	kernel_append_text(text, told);
 	perfetto_text(&timeline->perfetto, "event", text->str);
-	text_append_escaped(g_string_truncate(text, 0), told->comm,
-			    (gssize)strnlen(told->comm, KERNEL_COMM_SIZE));
-	text_append_unsigned(g_string_append_c(text, '-'), event->thread, 1);
-	perfetto_text(&timeline->perfetto, "task", text->str);
+	perfetto_text(&timeline->perfetto, "task", task);
 	perfetto_slice_close(&timeline->perfetto, &slice);
 }
 
@@ -53,13 +83,16 @@ void draw_kernel_event(void *context, const struct event *event, struct twin *tw
 	const struct kernel_event *told = event->data;
 	struct object *object = twin_object(twin);
 	struct timeline *timeline = context;
+	struct cpu_track *cpu;
 
 	if (!timeline->chosen)
 		return;
-	draw(timeline, kernel_track(timeline, event->host, told->cpu), told->type->name, event);
+	cpu = recent_cpu_track(timeline, event->host, told->cpu);
+	learn_task(cpu, told->comm, event->thread, timeline->scratch);
+	draw(timeline, cpu->track, told->type->name, event, cpu->task);
 	if (has_own_track(object)) {
 		g_autofree char *name = g_strconcat(KERNEL_PROVIDER ":", told->type->name, NULL);
 
-		draw(timeline, object_track(timeline, object), name, event);
+		draw(timeline, object_track(timeline, object), name, event, cpu->task);
 	}
 }

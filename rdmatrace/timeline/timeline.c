@@ -294,7 +294,7 @@ struct timeline *timeline_new(const struct trace *trace, FILE *file)
 	timeline->slot = model_observe(timeline->model, &observer, timeline);
 	timeline->procs = g_ptr_array_new_with_free_func(proc_tracks_free);
 	timeline->ids = g_hash_table_new(NULL, NULL);
-	timeline->kernel_tracks = g_hash_table_new(NULL, NULL);
+	timeline->kernel_tracks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	timeline->scratch = g_string_new(NULL);
 	return timeline;
 }

@@ -6,6 +6,8 @@
 #include "model/model.h"
 #include "rdmatrace/timeline/perfetto.h"
 
+#define RECENT_CPUS 64
+
 struct timeline {
 	struct perfetto perfetto;
 	struct model *model;
@@ -21,6 +23,8 @@ struct timeline {
 	GHashTable *ids;
 	/* By host index and CPU. */
 	GHashTable *kernel_tracks;
+	/* The last that was used, by the CPU's number. */
+	struct cpu_track *recent_cpus[RECENT_CPUS];
 	GString *scratch;
 };
 
