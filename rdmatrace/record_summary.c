@@ -146,6 +146,8 @@ void record_summarize(const Destination *destination, const struct recorder_sett
 				path);
 	} else if (outcome->has_trace) {
 		tell_of_trace(destination, path, settings, outcome);
+	} else if (outcome->could_not_save) {
+		cli_message("nothing was saved, as no snapshot could be written");
 	} else {
 		cli_message(outcome->processes ? "nothing went wrong, so nothing was saved"
 					       : "nothing was saved: no process made an RDMA call "

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "recorder/error.h"
+#include "recorder/files.h"
 
 /* A storm of one kind of trouble uses up neither the disk nor another kind's snapshots. */
 #define SNAPSHOTS_OF_A_KIND 3
@@ -33,6 +34,8 @@ struct flight {
 	/* Those of the trace. `own` is NULL until the first snapshot. */
 	struct streams streams;
 	struct stream *own;
+	/* The last attempt to begin the trace failed. */
+	bool has_failed;
 	unsigned int snapshots;
 	char *wanted;
 	bool was_signalled;
@@ -188,10 +191,16 @@ static void save_history(void *data, void *arg)
 static bool begin_trace(struct flight *flight, GError **error)
 {
 	struct recorder *recorder = flight->recorder;
+	g_autofree char *metadata = g_build_filename(recorder->lane, "metadata", NULL);
 
 	if (flight->own)
 		return true;
-	if (!folder_create(&recorder->folder, recorder->lane, &recorder->identity, error))
+	/* An earlier attempt may have left half of its metadata. */
+	if (flight->has_failed)
+		tree_remove(metadata);
+	flight->has_failed =
+		!folder_create(&recorder->folder, recorder->lane, &recorder->identity, error);
+	if (flight->has_failed)
 		return false;
 	flight->own = stream_take(&flight->streams, 0);
 	own_add(flight->own, recorder->started, EV_recording_start, recorder->start);
@@ -287,6 +296,7 @@ void flight_finish(struct flight *flight, struct recorder_outcome *outcome)
 	if (flight->own)
 		write_last_words(recorder, flight->own);
 	outcome->has_trace = flight->own;
+	outcome->could_not_save = flight->has_failed;
 	outcome->events = flight->streams.events;
 	outcome->lost = flight->streams.lost + flight->streams.refused;
 	outcome->overflowed = flight->streams.overflowed;

@@ -38,6 +38,8 @@ struct recorder_outcome {
 	unsigned int processes;
 	/* False if a flight recorder saved nothing, or all went to the relay. */
 	bool has_trace;
+	/* A flight recorder had cause to save, and has no trace even so. */
+	bool could_not_save;
 	uint64_t events;
 	/* How many of those are the kernel's. */
 	uint64_t kernel_events;

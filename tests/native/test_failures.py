@@ -9,7 +9,7 @@ import pytest
 
 from harness.labels import Labels, summary
 from harness.sandbox import HAZARDS, TRAFFIC, wait_until
-from harness.trace import PRELOAD, rdmatrace, record_argv, totals
+from harness.trace import PRELOAD, RDMATRACE, rdmatrace, record_argv, totals
 
 LTTNG = ("lttng-sessiond", "lttng-consumerd", "lttng-runas")
 WAYS = [[], ["--lossless", "--buffer", "4M"], ["--lossless", "--lttng-only"]]
@@ -206,6 +206,19 @@ def test_disk_filled_by_another(box, when):
     assert lost >= 3 * (2 * ROUNDS - labels.counts["post_send"]) > 0
     assert summary(result.stderr)[2] == lost
     box.assert_clean()
+
+
+@pytest.mark.parametrize("cleared", [False, True])
+def test_flight_recorder_on_a_full_disk(box, cleared):
+    small_disk(box, "8m")
+    script = f"{HAZARDS} once 1; cat /dev/zero >disk/filler; {RDMATRACE} snapshot {box.trace};"
+    script += "rm disk/filler; exit 3" if cleared else "exit 3"
+    result = box.record("sh", "-c", script, options=["--flight"], status=3)
+    assert "cannot write in" in result.stderr and "nothing went wrong" not in result.stderr
+    assert ("no snapshot could be written" in result.stderr) != cleared
+    if cleared:
+        read_from_outside(box)
+        assert Labels(box.trace).writes == [1]
 
 
 @pytest.mark.parametrize("size", [1000, 1 << 20])
