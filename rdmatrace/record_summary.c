@@ -54,11 +54,11 @@ static const struct event *next_noting(struct trace *trace)
 	return event;
 }
 
-static bool outcome_is_doubtful;
+static enum doubt outcome_doubt;
 
-void record_doubt_outcome(void)
+void record_doubt_outcome(enum doubt doubt)
 {
-	outcome_is_doubtful = true;
+	outcome_doubt = doubt;
 }
 
 /* The reader knows what LTTng failed to write only at the trace's end. */
@@ -83,14 +83,17 @@ static bool tell_counts(const char *path, const struct recorder_settings *settin
 	unsigned int processes = MAX(outcome->processes, trace ? trace_processes(trace)->len : 0);
 	uint64_t lost = MAX(outcome->lost, trace ? trace_lost(trace) : 0);
 	uint64_t events = outcome->events - MIN(outcome->events, lost - outcome->lost);
+	struct word loss = lost ? text_count(lost) : (struct word){"none"};
 
+	if (outcome_doubt == DOUBT_UNCOUNTABLE)
+		loss = (struct word){"an unknown number"};
 	if (settings->pid)
 		cli_message("recorded pid %d, %s events lost, in %s", settings->pid,
 			    lost ? text_count(lost).s : "no", path);
 	else if (processes)
 		cli_message("recorded %s events from %u process%s, %s lost, in %s",
 			    text_count(MAX(events, events_read)).s, processes,
-			    processes == 1 ? "" : "es", lost ? text_count(lost).s : "none", path);
+			    processes == 1 ? "" : "es", loss.s, path);
 	else if (settings->kernel)
 		cli_message("recorded the kernel alone, %s events lost, in %s",
 			    lost ? text_count(lost).s : "no", path);
@@ -118,7 +121,7 @@ static void tell_of_trace(const Destination *destination, const char *path,
 	struct report *report = trace ? diagnose_trace(trace, next_noting, READ_BUDGET_MS) : NULL;
 	double share_checked = trace ? trace_progress(trace) : 0;
 
-	if (trace && report->partial && outcome_is_doubtful)
+	if (trace && report->partial && outcome_doubt)
 		read_the_rest(trace);
 	if (tell_counts(path, settings, outcome, trace)) {
 		if (trace)

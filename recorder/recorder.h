@@ -8,6 +8,14 @@
 
 #include "events/events.h"
 
+enum doubt {
+	DOUBT_NONE,
+	/* Reading the whole trace shows how much was lost. */
+	DOUBT_COUNTABLE,
+	/* Nobody counted what some process gave to LTTng. */
+	DOUBT_UNCOUNTABLE,
+};
+
 struct recorder_settings {
 	/* An empty folder. */
 	const char *path;
@@ -30,7 +38,7 @@ struct recorder_settings {
 	/* Tells the user something at once. */
 	void (*tell)(const char *message);
 	/* Called at the end if LTTng may have lost more than the outcome says. */
-	void (*doubt_outcome)(void);
+	void (*doubt_outcome)(enum doubt doubt);
 };
 
 struct recorder_outcome {

@@ -229,6 +229,13 @@ def test_limit_on_the_recorders_own_file_size(box, size):
     box.assert_clean()
 
 
+def test_a_loss_that_nobody_counted_is_not_called_none(box):
+    # The limit keeps the program from sharing memory with the recorder.
+    run = box.start_record("prlimit", "--fsize=1000000", HAZARDS, "in-spells", 1).until_paused()
+    box.signal(signal.SIGKILL, *LTTNG)
+    assert "an unknown number lost" in run.resume().until_paused().finish().stderr
+
+
 @pytest.mark.parametrize("cpus", [2, 256])
 def test_container_sized_dev_shm(box, cpus):
     box.shrink_shm("64m")
