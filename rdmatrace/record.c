@@ -61,7 +61,7 @@ static bool parse_size(const char *option, const char *text, uint64_t least, uin
 static bool parse_classes(const char *text, uint32_t *classes, GError **error)
 {
 	const struct name_table *table = &name_tables[NAMES_classes];
-	g_auto(GStrv) words = g_strsplit(text ? text : "", ",", 0);
+	g_auto(GStrv) words = g_strsplit(!text ? "" : *text ? text : ",", ",", 0);
 
 	*classes = text ? CLASS_BASE : CLASS_ALL;
 	for (char **word = words; *word; word++) {

@@ -170,6 +170,7 @@ def test_a_cap_keeps_the_newest_and_the_objects(tmp_path):
         (["--flight", "--lttng-only"], "do not go together"),
         (["--stall=-1"], "--stall takes"),
         (["--events=cm,qp"], "'qp' is not a class"),
+        (["--events="], "'' is not a class"),
         (["--pid=1"], "no command"),
     ],
     ids=str,
