@@ -15,6 +15,7 @@ add_library(rt_preload SHARED
   object.c
   process.c
   runtime.c
+  sanitizers.c
   shared.c
   symbol.c
 )
@@ -27,7 +28,7 @@ target_link_options(rt_preload PRIVATE
   -Wl,--version-script=${map} -Wl,-z,now -Wl,-z,nodelete -Wl,-Bsymbolic-functions)
 # .symver does not survive link-time optimisation.
 target_compile_options(rt_preload PRIVATE -fno-lto -fno-strict-aliasing)
-set_source_files_properties(dlsym.c symbol.c PROPERTIES
+set_source_files_properties(dlsym.c sanitizers.c symbol.c PROPERTIES
   COMPILE_OPTIONS "-fno-sanitize=all;-fno-builtin")
 
 add_library(rt_probes MODULE probes.c)
