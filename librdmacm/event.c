@@ -59,6 +59,7 @@ static void infer_steps(struct call *call, struct cm_id *cm, const struct rdma_c
 
 	switch (fetched->event) {
 	case RDMA_CM_EVENT_ADDR_ERROR:
+	case RDMA_CM_EVENT_ROUTE_ERROR:
 		cm_explain_address();
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:

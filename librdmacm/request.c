@@ -39,6 +39,15 @@ static int request_answered(struct call *call, const struct request *request, in
 	return request_ended(call, request, status);
 }
 
+static int resolving_ended(struct call *call, const struct request *request, int status)
+{
+	/* EAGAIN is a synchronous id on a non-blocking descriptor, as an rsocket may be. */
+	if (call_status(call, status).rc && call->result.rc != -EAGAIN &&
+	    thread.cm_events_seen == request->events_seen)
+		cm_explain_address();
+	return request_answered(call, request, status);
+}
+
 WRAP(int, rdma_resolve_addr, "@@RDMACM_1.0",
      (struct rdma_cm_id * id, struct sockaddr *source, struct sockaddr *destination,
       int timeout_ms))
@@ -47,18 +56,13 @@ WRAP(int, rdma_resolve_addr, "@@RDMACM_1.0",
 		return REAL(rdma_resolve_addr)(id, source, destination, timeout_ms);
 	TRACED_CM_CALL(rdma_resolve_addr, id, source, destination, timeout_ms);
 	struct request request = request_on(id);
-	int status;
 
 	if (source)
 		address_to_text(source, request.path.srcaddr);
 	address_to_text(destination, request.path.dstaddr);
 	EMIT_REQUEST(cm_resolve_addr, timeout_ms, );
-	status = REAL(rdma_resolve_addr)(id, source, destination, timeout_ms);
-	/* EAGAIN is a synchronous id on a non-blocking descriptor, as an rsocket may be. */
-	if (call_status(&call, status).rc && call.result.rc != -EAGAIN &&
-	    thread.cm_events_seen == request.events_seen)
-		cm_explain_address();
-	return request_answered(&call, &request, status);
+	return resolving_ended(&call, &request,
+			       REAL(rdma_resolve_addr)(id, source, destination, timeout_ms));
 }
 
 WRAP(int, rdma_resolve_route, "@@RDMACM_1.0", (struct rdma_cm_id * id, int timeout_ms))
@@ -67,7 +71,7 @@ WRAP(int, rdma_resolve_route, "@@RDMACM_1.0", (struct rdma_cm_id * id, int timeo
 	struct request request = request_on(id);
 
 	EMIT_REQUEST(cm_resolve_route, timeout_ms, );
-	return request_answered(&call, &request, REAL(rdma_resolve_route)(id, timeout_ms));
+	return resolving_ended(&call, &request, REAL(rdma_resolve_route)(id, timeout_ms));
 }
 
 static uint32_t qp_num_of(const struct rdma_cm_id *id, const struct rdma_conn_param *param)
