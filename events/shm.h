@@ -155,6 +155,9 @@ struct shm {
 	uint64_t unrecorded;
 	/* The highest chunk that a busy thread has taken. */
 	uint32_t chunks_touched;
+	/* The process has called exit(), or returned from main(), with this status. */
+	uint8_t exited;
+	uint8_t exit_status;
 	_Alignas(64) uint64_t lttng_events;
 	_Alignas(64) uint64_t free_chunks[SHM_MAX_SEGMENTS];
 	struct shm_ring rings[SHM_MAX_RINGS];

@@ -110,7 +110,7 @@ static struct object *control_event(struct model *model, struct proc *proc,
 /* The recorder writes these on a process's behalf, perhaps after its death. */
 static bool shows_life(enum event_id id)
 {
-	return id != EV_process_end && id != EV_cq_idle && id != EV_lost;
+	return !event_is_recorders(id) && id != EV_cq_idle;
 }
 
 void model_feed(struct model *model, const struct event *event)

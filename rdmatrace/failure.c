@@ -39,6 +39,9 @@ bool event_is_error(const struct event *event)
 	case EV_recording_end:
 		return EVENT_DATA(event, recording_end)->exit_status ||
 		       EVENT_DATA(event, recording_end)->signal;
+	case EV_process_exit:
+		return EVENT_DATA(event, process_exit)->abrupt ||
+		       EVENT_DATA(event, process_exit)->exit_status;
 	case EV_post_refused:
 	case EV_memlock:
 	case EV_mapping:

@@ -109,7 +109,7 @@ bool processes_follow(struct processes *processes, struct event *event)
 	if (followed->is_replaying && event->thread == followed->replay_thread &&
 	    event->id != EV_lost) {
 		/* The data path is never replayed: it shows that a state_end was lost. */
-		bool is_live = event_descs[event->id].fast || event->id == EV_process_end;
+		bool is_live = event_descs[event->id].fast || event_is_recorders(event->id);
 
 		if (is_live || event->id == EV_state_end)
 			followed->is_replaying = false;

@@ -19,6 +19,8 @@ struct tracee {
 	uint32_t chunks_prepared;
 	/* It has been seen dead; the next pass takes the last of its events. */
 	bool is_dead;
+	/* Its pid has come again, as a new program. */
+	bool is_replaced;
 	/* When it was finished with, or 0. */
 	uint64_t ended;
 	/* A flight recorder has saved some of its events. */

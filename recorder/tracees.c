@@ -101,6 +101,10 @@ static void account_for(struct recorder *recorder, struct tracee *tracee, bool s
 		     "wrong; look for a stray pointer",
 		     drain->pid);
 	shm_idle_queues(drain->shm, tracee->ended, add_on_behalf, &behalf);
+	if (!still_running && !tracee->is_replaced)
+		add_on_behalf(&behalf, tracee->ended, EV_process_exit,
+			      &(struct ev_process_exit){!LOAD_ACQUIRE(drain->shm->exited),
+							READ_ONCE(drain->shm->exit_status)});
 	add_on_behalf(&behalf, tracee->ended, EV_process_end,
 		      &(struct ev_process_end){still_running});
 }
@@ -142,7 +146,9 @@ static void welcome(struct recorder *recorder, const struct arrival *arrival)
 	recorder->processes++;
 	/* The same pid again has been through an exec. */
 	for (unsigned int i = 0; i < recorder->tracees->len; i++)
-		tracee_at(recorder, i)->is_dead |= tracee_at(recorder, i)->pid == arrival->pid;
+		if (tracee_at(recorder, i)->pid == arrival->pid)
+			tracee_at(recorder, i)->is_dead = tracee_at(recorder, i)->is_replaced =
+				true;
 	if (!arrival->shm) {
 		note(recorder, NOTE_NO_LANE,
 		     "pid %u could not share memory with the recorder (a limit on file size or "

@@ -119,9 +119,14 @@ static void emit_idle(void *arg, uint64_t time, enum event_id id, const void *da
 }
 
 /* Exit handlers run before destructors, LTTng-UST's among them. */
-static void at_exit(void)
+static void at_exit(int status, void *unused)
 {
 	runtime_lock();
+	/* The child of a vfork shares this memory. */
+	if (READ_ONCE(runtime.recorded) && getpid() == runtime.pid) {
+		WRITE_ONCE(runtime.shm->exit_status, status);
+		STORE_RELEASE(runtime.shm->exited, true);
+	}
 	if (!runtime.started)
 		lttng_exit_in_child();
 	else if (runtime.shm && !READ_ONCE(runtime.recorded))
@@ -163,7 +168,7 @@ void runtime_start_slow(void)
 	runtime_lock();
 	set_up();
 	if (!exit_watched)
-		exit_watched = !atexit(at_exit);
+		exit_watched = !on_exit(at_exit, NULL);
 	runtime_unlock();
 	/* Not under our lock: a thread inside dlopen may be making its first RDMA call too. */
 	if (!(runtime.run.options & OPTION_LANE_ONLY))

@@ -113,7 +113,7 @@ static void on_event(void *context, const struct event *event, struct proc *proc
 
 	if (!timeline->chosen)
 		return;
-	if (!proc || event->id == EV_lost || event->id == EV_process_end) {
+	if (!proc || event_is_recorders(event->id)) {
 		uint64_t track =
 			proc ? proc_tracks(timeline, proc)->track : timeline->recorder_track;
 

@@ -17,7 +17,7 @@ from harness.trace import PROGRAMS, babeltrace, rdmatrace, totals
 CLOCKSOURCE = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 VARYING = {"pid", "thread", "proc", "parent_pid", "duration", "latency", "latency_ns", "fd"}
 ADDRESSES = {"addr", "iova", "remote_addr", "caller", "sge_addr", "start", "end"}
-OF_THE_RUN = {"recording_start", "recording_end", "process_end", "module"}
+OF_THE_RUN = {"recording_start", "recording_end", "process_exit", "process_end", "module"}
 
 
 def comparable(path):
@@ -246,3 +246,13 @@ def test_events_option_chooses_classes(box, classes, expected):
     events = babeltrace(box.trace)
     assert Counter(events.named("mr_alloc", "post_send", "cq_poll", "completion").kinds()) == expected
     assert len(events.named("qp_create")) == 2 and totals(box.trace)["lost_events"] == 0
+
+
+def test_each_process_says_how_it_ended(box):
+    failing = f"{TRAFFIC} --device none-such"
+    box.record("sh", "-c", f"{TRAFFIC}; {failing}; {TRAFFIC} --kill-after 5; true")
+    events = babeltrace(box.trace)
+    ends = {event["proc"]: event for event in events.named("process_exit")}
+    in_order = [ends[start["proc"]] for start in events.named("process_start")]
+    assert [(end["abrupt"], end["exit_status"]) for end in in_order] == [(0, 0), (0, 1), (1, 0)]
+    assert rdmatrace("show", "--errors", box.trace).stdout.count("process_exit") == 2
