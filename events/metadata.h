@@ -6,6 +6,8 @@
 #include "events/events.h"
 
 #define METADATA_MAGIC 0x75d11d57
+/* The recorder adds this to the name of a metadata file that no viewer could use. */
+#define METADATA_SET_ASIDE ".incomplete"
 
 /* Sizes are in bits. */
 struct metadata_packet {

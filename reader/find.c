@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "events/metadata.h"
+
 struct search {
 	GPtrArray *found;
 	/* Device and inode of each directory, so that a second name or a loop adds nothing. */
@@ -86,6 +88,11 @@ static int visit(struct search *search, const char *path)
 		bool is_metadata = !strcmp(entries[i]->d_name, "metadata");
 		int cause;
 
+		if (!strcmp(entries[i]->d_name, "metadata" METADATA_SET_ASIDE))
+			gaps_add(search->gaps,
+				 "The events in %s cannot be read: LTTng stopped before it had "
+				 "described them; record again.",
+				 path);
 		free(entries[i]);
 		if (stat(child, &info))
 			continue;

@@ -65,7 +65,7 @@ static void repair_metadata(const struct repair *repair, const char *path, int f
 {
 	g_autoptr(GArray) places = g_array_new(false, false, sizeof(uint32_t));
 	g_autoptr(GString) text = g_string_new("");
-	g_autofree char *file = NULL, *aside = g_strconcat(path, ".incomplete", NULL);
+	g_autofree char *file = NULL, *aside = g_strconcat(path, METADATA_SET_ASIDE, NULL);
 	size_t size;
 
 	/* The lane's own is plain text. */

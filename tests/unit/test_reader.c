@@ -350,6 +350,16 @@ static void cut_metadata_serves_as_far_as_it_goes(void **state)
 	assert_says(got.gaps, "t/metadata is empty");
 }
 
+static void metadata_that_was_set_aside_is_told_of(void **state)
+{
+	write_acks("t/lane", AS(), ACKS(0, 0, 1));
+	write_acks("t/lttng", AS(.trace = 1, .foreign = true), ACKS(1, 0, 2));
+	assert_int_equal(rename("t/lttng/metadata", "t/lttng/metadata.incomplete"), 0);
+	assert_string_equal(read_all(PATHS("t")), "1");
+	assert_says(got.gaps, "The events in t/lttng cannot be read: LTTng stopped");
+	assert_refused(PATHS("t/lttng"), "LTTng stopped");
+}
+
 static void the_recorder_explains_the_trace(void **state)
 {
 	struct written *stream = written_new(0, 0);
@@ -415,6 +425,7 @@ int main(void)
 		TEST(a_cut_stream_gives_every_whole_event),
 		TEST(damage_costs_only_what_it_touches),
 		TEST(cut_metadata_serves_as_far_as_it_goes),
+		TEST(metadata_that_was_set_aside_is_told_of),
 		TEST(the_recorder_explains_the_trace),
 		TEST(what_cannot_be_read_is_refused),
 	};
