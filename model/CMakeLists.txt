@@ -5,6 +5,7 @@ add_library(rt_model STATIC
   align.c
   cm.c
   cq.c
+  ids.c
   kernel.c
   mad.c
   memory.c

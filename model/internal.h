@@ -3,6 +3,7 @@
 #ifndef MODEL_INTERNAL_H
 #define MODEL_INTERNAL_H
 
+#include "model/ids.h"
 #include "model/model.h"
 #include "model/pool.h"
 

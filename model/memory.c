@@ -142,23 +142,30 @@ struct mr *qp_find_key(const struct qp *qp, enum key_side side, uint32_t key, ui
 	return best;
 }
 
+struct search {
+	const struct qp *qp;
+	uint64_t address, time;
+	struct mr *best;
+};
+
+static void consider(struct object *object, void *arg)
+{
+	struct mr *mr = OBJECT_AS(mr, object);
+	struct search *search = arg;
+
+	if (object->kind != OBJECT_MR || !in_reach(search->qp, mr, search->time) ||
+	    !lasted_until(mr, search->time) || search->address - mr->iova >= mr->length)
+		return;
+	if (!search->best || object->parents[0] == search->qp->object.parents[0])
+		search->best = mr;
+}
+
 struct mr *qp_find_address(const struct qp *qp, uint64_t address, uint64_t time)
 {
-	struct mr *best = NULL;
-	GHashTableIter iter;
-	void *value;
+	struct search search = {qp, address, time};
 
-	g_hash_table_iter_init(&iter, qp->object.owner->ids);
-	while (g_hash_table_iter_next(&iter, NULL, &value)) {
-		struct mr *mr = value;
-
-		if (mr->object.kind != OBJECT_MR || !in_reach(qp, mr, time) ||
-		    !lasted_until(mr, time) || address - mr->iova >= mr->length)
-			continue;
-		if (!best || mr->object.parents[0] == qp->object.parents[0])
-			best = mr;
-	}
-	return best;
+	ids_for_each(qp->object.owner->ids, consider, &search);
+	return search.best;
 }
 
 /* Leaves a copy under the old keys, and takes the MR out of the tables until mr_enter(). */

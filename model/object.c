@@ -36,7 +36,7 @@ struct object *proc_object(const struct proc *proc, uint32_t id)
 	uint64_t forked = UINT64_MAX;
 
 	for (; proc; forked = proc->first, proc = proc->parent) {
-		struct object *object = g_hash_table_lookup(proc->ids, KEY(id));
+		struct object *object = ids_find(proc->ids, id);
 
 		/* After a fork both sides go on counting from the same id. */
 		if (object && (object->created <= forked || object->preexisting))
@@ -57,8 +57,7 @@ static struct object *object_alloc(struct model *model, struct proc *proc, uint3
 	object->refs = 1;
 	object->link.data = object;
 	g_queue_push_tail_link(&proc->live, &object->link);
-	g_hash_table_insert(proc->ids, KEY(id), object);
-	proc->highest_id = MAX(proc->highest_id, id);
+	ids_add(proc->ids, object);
 	*id_cache_slot(model, proc, id) = object;
 
 	if (kind == OBJECT_DEVICE) {
@@ -83,8 +82,7 @@ void *object_new(struct model *model, struct proc *proc, const struct event *eve
 
 	if (!id || result->rc)
 		return NULL;
-	/* Ids count up, so that only damage or a replay gives one again. */
-	object = id > proc->highest_id ? NULL : g_hash_table_lookup(proc->ids, KEY(id));
+	object = ids_find(proc->ids, id);
 	if (object && object->fate == FATE_ALIVE)
 		object_end(model, object, FATE_DESTROYED);
 	object = object_alloc(model, proc, id, kind);
@@ -136,7 +134,7 @@ static void object_forget(struct model *model, struct object *object)
 		NOTIFY(model, forgotten, object);
 	if (*cached == object)
 		*cached = NULL;
-	table_forget(object->owner->ids, KEY(object->id), object);
+	ids_remove(object->owner->ids, object);
 
 	switch (object->kind) {
 	case OBJECT_DEVICE:

@@ -64,9 +64,9 @@ struct proc {
 	void *data[MODEL_MAX_OBSERVERS];
 
 	/* The model's own. */
-	GHashTable *ids, *qps, *keys[2];
+	struct ids *ids;
+	GHashTable *qps, *keys[2];
 	struct mr *unindexed;
-	uint32_t highest_id;
 	unsigned int children;
 };
 

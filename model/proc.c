@@ -36,7 +36,7 @@ struct proc *proc_new(struct model *model, const struct process *process)
 	proc->modules = g_array_new(false, false, sizeof(struct module));
 	proc->blocked = g_array_new(false, false, sizeof(struct blocked_call));
 	proc->held = g_array_new(false, false, sizeof(struct held_event));
-	proc->ids = g_hash_table_new(NULL, NULL);
+	proc->ids = ids_new();
 	proc->qps = g_hash_table_new(NULL, NULL);
 	if (host->last_loss)
 		proc_note_loss(proc, host->last_loss);
@@ -169,7 +169,7 @@ static void proc_free(void *pointer)
 	g_array_unref(proc->modules);
 	g_array_unref(proc->blocked);
 	g_array_unref(proc->held);
-	g_hash_table_unref(proc->ids);
+	ids_free(proc->ids);
 	g_hash_table_unref(proc->qps);
 	g_clear_pointer(&proc->keys[KEY_LOCAL], g_hash_table_unref);
 	g_clear_pointer(&proc->keys[KEY_REMOTE], g_hash_table_unref);

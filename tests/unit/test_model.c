@@ -208,6 +208,22 @@ static void a_reused_key_is_found_by_time_and_old_objects_go(void **state)
 	assert_int_equal(proc_at(0)->peak_pinned, 2 * MR_LENGTH);
 }
 
+static void an_id_given_again_outlives_its_forgotten_namesake(void **state)
+{
+	story_end(0, 1);
+	story_mr(UINT32_MAX, 1, 0);
+	story_mr(UINT32_MAX, 2, 0);
+	for (unsigned int id = NEXT_ID; id < 2 * MODEL_REMEMBERED; id++) {
+		story_mr(id, 7, 0);
+		TELL(mr_dereg, id);
+	}
+	feed();
+	assert_int_equal(OBJECT_AS(mr, proc_object(proc_at(0), UINT32_MAX))->key[KEY_LOCAL], 2);
+	assert_null(proc_object(proc_at(0), NEXT_ID));
+	assert_null(proc_object(proc_at(0), MODEL_REMEMBERED / 2));
+	assert_int_equal(proc_object(proc_at(0), MR)->id, MR);
+}
+
 static uint32_t id_with_key(uint32_t key)
 {
 	uint64_t now = model_now(model);
@@ -281,6 +297,7 @@ int main(void)
 		TEST(peers_are_found_by_address_where_numbers_repeat),
 		TEST(a_child_uses_the_ids_from_before_its_fork),
 		TEST(a_reused_key_is_found_by_time_and_old_objects_go),
+		TEST(an_id_given_again_outlives_its_forgotten_namesake),
 		TEST(keys_are_followed_before_and_after_the_first_question),
 		TEST(a_file_with_another_build_id_gives_no_names),
 	};
