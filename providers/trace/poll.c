@@ -37,7 +37,7 @@ static always_inline uint64_t take_empty_polls(struct shm_polls *polls, bool all
 {
 	uint64_t count = 0;
 
-	if (all || READ_ONCE(polls->owner) == self()) {
+	if (READ_ONCE(polls->own) && (all || READ_ONCE(polls->owner) == self())) {
 		count = READ_ONCE(polls->own);
 		WRITE_ONCE(polls->own, 0);
 	}
@@ -179,6 +179,11 @@ static always_inline size_t poll_size(size_t returned)
 	       returned * (RECORD_HEADER + sizeof(struct ev_completion));
 }
 
+static always_inline bool is_usual_poll(const struct cq *cq, int returned)
+{
+	return likely(!READ_ONCE(cq->attention)) && lane_has_room(poll_size(returned));
+}
+
 static always_inline bool polls_wanted(void)
 {
 	return likely(wanted(EV_cq_poll)) || wanted(EV_completion) || wanted(EV_cq_process) ||
@@ -190,13 +195,17 @@ __attribute__((noinline)) static int poll_traced(struct ibv_cq *ibv_cq, int requ
 {
 	int rc = cq->poll(ibv_cq, requested, wc);
 
-	if (rc > 0 && likely(!READ_ONCE(cq->attention)) && lane_has_room(poll_size(rc)))
+	if (rc <= 0) {
+		if (unlikely(rc) || !counted_quietly(cq))
+			polled_nothing(cq, requested, rc);
+		return rc;
+	}
+	/* Most polls that find work find one completion, which then needs no loop. */
+	if (rc == 1 && is_usual_poll(cq, 1))
+		return polled_usual(cq, requested, wc, 1);
+	if (is_usual_poll(cq, rc))
 		return polled_usual(cq, requested, wc, rc);
-	if (rc > 0)
-		return polled_work(cq, requested, wc, rc);
-	if (unlikely(rc) || !counted_quietly(cq))
-		polled_nothing(cq, requested, rc);
-	return rc;
+	return polled_work(cq, requested, wc, rc);
 }
 
 __attribute__((noinline)) static int poll_unknown(struct ibv_cq *ibv_cq, int requested,
