@@ -194,7 +194,10 @@ def test_fast_lane_makes_no_system_call_once_its_buffer_has_grown(box, api):
     # Each of the buffer's 64 chunks is faulted in once. The reads are the program's own.
     assert calls.pop("madvise", 0) < 64
     assert set(calls) <= {"read", "newfstatat", "fstat", "mprotect"} and calls.total() < 6
-    assert totals(box.trace)["sends"] > 64 * 1024 // 60 * 10
+    # So small a buffer may drop some.
+    made = totals(box.trace)
+    assert made["sends"] + made["lost_events"] >= 500000
+    assert made["sends"] > 64 * 1024 // 60 * 10
 
 
 def resident_kb(pids):
