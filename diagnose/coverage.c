@@ -59,6 +59,21 @@ static void tell_processes(struct diagnosis *d)
 			   incomplete);
 }
 
+static void tell_sites(struct diagnosis *d)
+{
+	if (d->site_lacks & LACKS_FILE)
+		blind_spot(d, "Some call sites have no source line, as their binary is not here or "
+			      "has been built again. Report where the recorded binaries or their "
+			      "debug files are.");
+	if (d->site_lacks & LACKS_DEBUG_INFO)
+		blind_spot(d, "Some call sites have no source line. Build with -g, or install the "
+			      "debug files.");
+	if (d->site_lacks & LACKS_INLINING)
+		blind_spot(d,
+			   "Some call sites have no source line, as the call came from a helper in "
+			   "rdma-core's headers that was not inlined. Build with -O1 or above.");
+}
+
 void coverage_finish(struct diagnosis *d)
 {
 	const struct trace *trace = d->trace;
@@ -98,8 +113,5 @@ void coverage_finish(struct diagnosis *d)
 	if (d->unjoined)
 		blind_spot(d, "%s could not be joined to a recorded request.",
 			   say_count(d, d->unjoined, "completion"));
-	if (d->unnamed_sites)
-		blind_spot(d,
-			   "Some call sites have no source line. Build with -g, and report where "
-			   "the same binaries or their debug files are installed.");
+	tell_sites(d);
 }

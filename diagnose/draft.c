@@ -58,7 +58,7 @@ static struct draft *draft_new(struct diagnosis *d, const char *kind, const stru
 		draft->finding.function = site->function ? text_escape(site->function) : NULL;
 		draft->finding.inlined_at =
 			site->outer_place ? text_escape(site->outer_place) : NULL;
-		draft->lacks_line = !site->has_line;
+		draft->site_lack = site->lack;
 	}
 	g_ptr_array_add(d->drafts, draft);
 	return draft;
@@ -203,7 +203,7 @@ void drafts_publish(struct diagnosis *d)
 		finding->who = text_escape(say_proc(d, draft->proc));
 		finding->processes = g_hash_table_size(draft->procs);
 		report->counts[finding->severity]++;
-		d->unnamed_sites += draft->lacks_line;
+		d->site_lacks |= draft->site_lack;
 		g_ptr_array_insert(report->findings, 0, g_ptr_array_steal_index(d->drafts, i));
 	}
 	g_ptr_array_sort(report->findings, by_severity_then_time);

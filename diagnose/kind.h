@@ -36,7 +36,7 @@ struct draft {
 	uint64_t flushes, peer_errors;
 	/* The culprit's own completion is among the flushes. */
 	bool only_flushes;
-	bool lacks_line;
+	enum site_lack site_lack;
 	/* The address that a connection finding is about. */
 	const char *address;
 	struct proc *proc;
@@ -243,7 +243,8 @@ struct diagnosis {
 	const struct host *first_host;
 	bool several_hosts, recording_ended, command_failed;
 	/* For the report's coverage. */
-	uint64_t unjoined, untraced_peers, unnamed_sites;
+	uint64_t unjoined, untraced_peers;
+	unsigned int site_lacks;
 	GHashTable *bypasses;
 
 	/* The kinds' hooks, gathered so that an event calls only its own. Each list ends with NULL. */

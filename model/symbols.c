@@ -8,6 +8,9 @@
 
 #include "model/model.h"
 
+/* Of the tree of DWARF, which a damaged file could make deeper than our stack. */
+#define MAX_DEPTH 256
+
 struct elf_file {
 	/* The key: a module's, and so interned. */
 	const char *path, *build_id;
@@ -23,8 +26,7 @@ struct symbols {
 	GHashTable *files;
 };
 
-/* Unlike libdw's standard search, this one never asks a debuginfod server. */
-static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_build_id_find_debuginfo};
+static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo};
 
 static void site_free(void *pointer)
 {
@@ -61,6 +63,8 @@ struct symbols *symbols_new(void)
 {
 	struct symbols *symbols = g_new(struct symbols, 1);
 
+	/* Or libdw would ask these servers for what it does not find here. */
+	g_unsetenv("DEBUGINFOD_URLS");
 	symbols->files = g_hash_table_new_full(hash_file, same_file, file_free, NULL);
 	return symbols;
 }
@@ -146,47 +150,89 @@ static void add_frame(struct call_site *site, const char *function, const char *
 
 	if (!path || is_rdma_header(path))
 		return;
+	if (!site->place)
+		site->function = g_strdup(function);
 	g_free(*place);
 	*place = g_strdup_printf("%s:%d", base_name(path), line);
-	if (!site->has_line)
-		site->function = g_strdup(function);
-	site->has_line = true;
+}
+
+/*
+ * Adds the functions that hold `pc`, innermost first. dwarf_getscopes() would miss a lambda, which lies
+ * inside a function that does not hold its code, and fails on what link-time optimisation inlined.
+ */
+static bool find_functions(Dwarf_Die *parent, Dwarf_Addr pc, unsigned int depth, GArray *functions)
+{
+	Dwarf_Die die;
+
+	if (depth == MAX_DEPTH || dwarf_child(parent, &die))
+		return false;
+	do {
+		int tag = dwarf_tag(&die);
+		bool holds = (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) &&
+			     dwarf_haspc(&die, pc) > 0;
+		bool found = find_functions(&die, pc, depth + 1, functions);
+
+		if (holds)
+			g_array_append_val(functions, die);
+		if (holds || found)
+			return true;
+	} while (!dwarf_siblingof(&die, &die));
+	return false;
+}
+
+/*
+ * libdw's own search needs an index that clang does not write. With -gsplit-dwarf `unit` has the lines
+ * and `tree` the functions; otherwise they are the same.
+ */
+static bool find_unit(Dwarf *dwarf, Dwarf_Addr pc, Dwarf_Die *unit, Dwarf_Die *tree)
+{
+	Dwarf_CU *at = NULL;
+
+	while (!dwarf_get_units(dwarf, at, &at, NULL, NULL, unit, NULL)) {
+		if (dwarf_haspc(unit, pc) <= 0)
+			continue;
+		if (dwarf_cu_info(at, NULL, NULL, NULL, tree, NULL, NULL, NULL) || !tree->addr)
+			*tree = *unit;
+		return true;
+	}
+	return false;
 }
 
 static void read_frames(struct call_site *site, Dwfl_Module *module, Dwarf_Addr pc)
 {
-	Dwarf_Die *scopes = NULL, *frames = NULL;
-	Dwarf_Files *files;
-	Dwarf_Addr bias;
-	Dwarf_Die *unit = dwfl_module_addrdie(module, pc, &bias);
-	Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, pc - bias) : NULL;
+	g_autoptr(GArray) functions = g_array_new(false, false, sizeof(Dwarf_Die));
+	Dwarf_Addr bias = 0;
+	Dwarf *dwarf = dwfl_module_getdwarf(module, &bias);
+	Dwarf_Die unit, tree;
+	Dwarf_Line *row = find_unit(dwarf, pc - bias, &unit, &tree)
+				  ? dwarf_getsrc_die(&unit, pc - bias)
+				  : NULL;
 	const char *path = dwarf_linesrc(row, NULL, NULL);
-	int count = 0, line = 0;
+	Dwarf_Files *files;
+	int line = 0;
 
-	if (!path || dwarf_lineno(row, &line) || dwarf_getsrcfiles(unit, &files, NULL))
+	site->lack = LACKS_DEBUG_INFO;
+	if (!path || dwarf_lineno(row, &line) || dwarf_getsrcfiles(&unit, &files, NULL))
 		return;
-	/* dwarf_getscopes goes on into an inlined function's definition, not into its caller. */
-	if (dwarf_getscopes(unit, pc - bias, &scopes) > 0)
-		count = dwarf_getscopes_die(&scopes[0], &frames);
-	if (count <= 0)
+	if (!find_functions(&tree, pc - bias, 0, functions))
 		add_frame(site, dwfl_module_addrname(module, pc), path, line);
-	for (int i = 0; i < count; i++) {
-		int tag = dwarf_tag(&frames[i]);
+	for (unsigned int i = 0; i < functions->len; i++) {
+		Dwarf_Die *function = &g_array_index(functions, Dwarf_Die, i);
 
-		if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_subprogram)
-			continue;
-		add_frame(site, dwarf_diename(&frames[i]), path, line);
-		if (tag == DW_TAG_subprogram)
+		add_frame(site, dwarf_diename(function), path, line);
+		if (dwarf_tag(function) == DW_TAG_subprogram)
 			break;
-		path = dwarf_filesrc(files, number_attribute(&frames[i], DW_AT_call_file), NULL,
+		path = dwarf_filesrc(files, number_attribute(function, DW_AT_call_file), NULL,
 				     NULL);
-		line = number_attribute(&frames[i], DW_AT_call_line);
+		line = number_attribute(function, DW_AT_call_line);
 	}
-	/* An unoptimised build has its own copy of the header's function, and only that is known. */
-	if (!site->place && dwarf_diename(unit))
-		site->place = g_strdup(base_name(dwarf_diename(unit)));
-	free(scopes);
-	free(frames);
+	if (site->place)
+		site->lack = LACKS_NOTHING;
+	else if (functions->len)
+		site->lack = LACKS_INLINING;
+	/* Only the file that holds this copy of the header's function is known. */
+	if (site->lack == LACKS_INLINING && dwarf_diename(&tree) && *dwarf_diename(&tree) != '<')
+		site->place = g_strdup(base_name(dwarf_diename(&tree)));
 }
 
 const struct call_site *symbols_find(struct symbols *symbols, const struct proc *proc,
@@ -201,6 +247,7 @@ const struct call_site *symbols_find(struct symbols *symbols, const struct proc 
 	if (site)
 		return site;
 	site = g_new0(struct call_site, 1);
+	site->lack = LACKS_FILE;
 	/* The return address may belong to the next line. */
 	if (file->module)
 		read_frames(site, file->module, address - 1);

@@ -8,11 +8,21 @@
 
 #include "model/objects.h"
 
+/* Why a site has no source line. */
+enum site_lack {
+	LACKS_NOTHING = 0,
+	/* The binary is not here, or has been built again since. */
+	LACKS_FILE = 1,
+	LACKS_DEBUG_INFO = 2,
+	/* The call was made by an unoptimised copy of one of rdma-core's inline functions. */
+	LACKS_INLINING = 4,
+};
+
 /* The strings are the traced side's, and last as long as the struct symbols. */
 struct call_site {
 	/* "client.c:88", or "client+0x1a2b" without line numbers, or a bare address. */
 	char *place;
-	bool has_line;
+	enum site_lack lack;
 	/* NULL without symbols. */
 	char *function;
 	/* If `function` was inlined, the place in the outermost function; else NULL. */
