@@ -17,6 +17,7 @@ from harness.trace import PRELOAD, PROGRAMS, record_argv, standin_env
 
 HAZARDS = PROGRAMS / "hazards"
 TRAFFIC = PROGRAMS / "traffic"
+CLOCKSOURCE = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 TIMEOUT = 90
 
 

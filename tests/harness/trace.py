@@ -85,6 +85,11 @@ def babeltrace(path):
     return events
 
 
+def contents(path):
+    """Each file under `path` with its bytes, and each folder with None."""
+    return {each: each.read_bytes() if each.is_file() else None for each in path.rglob("*")}
+
+
 def standin_env(**extra):
     return {**os.environ, "LD_LIBRARY_PATH": str(STANDIN), **extra}
 

@@ -9,6 +9,7 @@ import pytest
 from harness.commands import output
 from harness.libraries import build
 from harness.paths import ROOT
+from harness.sandbox import CLOCKSOURCE
 from harness.sites import check_sites, compile_sites
 from harness.standin_verbs import SCENARIOS, check_trace
 from harness.trace import babeltrace, totals
@@ -19,7 +20,6 @@ pytestmark = [
 ]
 
 TRIPLET = "aarch64-linux-gnu"
-CLOCKSOURCE = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 TARGETS = """rt_preload rt_probes standin_mlx5 standin_efa traffic every-verb loader
     coverage-plugin""".split()
 

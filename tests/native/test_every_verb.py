@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """Every verb, by every way in, on the stand-in device."""
 
-import json
-
 import pytest
 
+from harness.findings import report
 from harness.libraries import copy_as_symbolic
 from harness.standin_verbs import SCENARIOS, check_trace
-from harness.trace import STANDIN, babeltrace, rdmatrace, record
+from harness.trace import STANDIN, babeltrace, record
 from harness.verbs import EVERY_VERB
 
 LTTNG_ONLY = pytest.param(["--lttng-only"], id="lttng-only", marks=pytest.mark.full)
@@ -43,5 +42,5 @@ def test_user_is_told_of_each_way_round_verbs(tmp_path):
         ("mlx5dv_create_qp", own_requests),
         ("ibv_create_srq_ex", events.one("srq_create", srq_type="TM").srq_id),
     ]
-    blind_spots = json.loads(rdmatrace("report", "--json", path).stdout)["coverage"]["blind_spots"]
+    blind_spots = report(path)["coverage"]["blind_spots"]
     assert all(any(call in spot for spot in blind_spots) for call, _ in bypasses)

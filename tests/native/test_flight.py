@@ -1,24 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """The flight recorder, and the cap on a trace's size."""
 
-import json
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from harness.findings import report
 from harness.running import running
-from harness.trace import PROGRAMS, babeltrace, rdmatrace, record, record_argv, totals
+from harness.sandbox import TRAFFIC
+from harness.trace import babeltrace, rdmatrace, record, record_argv, totals
 
-TRAFFIC = PROGRAMS / "traffic"
 CHECK_KEYS = {"STANDIN_CHECK_KEYS": "1"}
 # Lossless, so that what the window holds does not depend on how busy the machine is.
 SMALL = ["--flight=64K", "--lossless"]
 
 
 def findings(path):
-    return json.loads(rdmatrace("report", "--json", path).stdout)["findings"]
+    return report(path)["findings"]
 
 
 def snapshots(events):

@@ -11,6 +11,7 @@ import tarfile
 
 import pytest
 
+from harness.findings import report, serious
 from harness.paths import ROOT
 from harness.trace import rdmatrace
 
@@ -45,8 +46,7 @@ def test_a_stored_trace_reads_as_it_did(stored, by_name):
     expected = json.loads((folder / "expected.json").read_text())
     totals = json.loads(rdmatrace("stat", "--json", trace).stdout)["totals"]
     assert {name: totals[name] for name in expected["totals"]} == expected["totals"]
-    findings = json.loads(rdmatrace("report", "--json", trace).stdout)["findings"]
-    (error,) = [finding for finding in findings if finding["severity"] != "note"]
+    (error,) = serious(report(trace))
     assert error["kind"] == expected["kind"] and expected["words"] in error["summary"]
 
 

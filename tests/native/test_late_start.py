@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """Tracing a program that was started under a bare LD_PRELOAD with nothing recording."""
 
-import json
 import signal
 
+from harness.findings import report
 from harness.running import running
-from harness.trace import PRELOAD, PROGRAMS, RDMATRACE, babeltrace, rdmatrace
+from harness.sandbox import TRAFFIC
+from harness.trace import PRELOAD, RDMATRACE, babeltrace, rdmatrace
 
 
 def attach_argv(path, pid, *options):
@@ -13,7 +14,7 @@ def attach_argv(path, pid, *options):
 
 
 def preloaded(*options):
-    command = [PROGRAMS / "traffic", "--pause-before", *options]
+    command = [TRAFFIC, "--pause-before", *options]
     return running(command, LD_PRELOAD=str(PRELOAD), STANDIN_CHECK_KEYS="1")
 
 
@@ -38,7 +39,7 @@ def test_the_trace_begins_with_the_live_objects(tmp_path):
     assert state[:2] == ["state_begin", "process_start"] and "post_send" not in state
     assert [state.count(kind) for kind in ("mr_alloc", "qp_create", "qp_modify")] == [2, 2, 6]
     assert events.named("post_send").values("wr_id") == list(range(1, 52))
-    (finding,) = json.loads(rdmatrace("report", "--json", path).stdout)["findings"]
+    (finding,) = report(path)["findings"]
     assert finding["kind"] == "remote-access" and "registered at rig.c" in finding["summary"]
 
 

@@ -13,10 +13,9 @@ import pytest
 from harness.findings import report, serious
 from harness.hosts import move_to_host
 from harness.running import running
-from harness.trace import PROGRAMS, RDMATRACE, record, record_argv, standin_env, totals
+from harness.sandbox import TRAFFIC
+from harness.trace import RDMATRACE, contents, record, record_argv, standin_env, totals
 from harness.views import show, stat
-
-TRAFFIC = PROGRAMS / "traffic"
 
 
 def srun(path, ranks, step=0, failing=None, options=(), traffic=("--count", 10), at_once=4):
@@ -34,10 +33,6 @@ def srun(path, ranks, step=0, failing=None, options=(), traffic=("--count", 10),
 
 def statuses(results):
     return [result.returncode for result in results]
-
-
-def contents(path):
-    return {file: file.is_file() and file.read_bytes() for file in path.rglob("*")}
 
 
 def test_ranks_share_a_folder_that_no_later_job_can_enter(tmp_path):

@@ -13,7 +13,7 @@ import pytest
 from harness.labels import Labels, assert_totals, summary
 from harness.paths import BUILD
 from harness.sandbox import HAZARDS, TRAFFIC, wait_until
-from harness.trace import PRELOAD, RDMATRACE, babeltrace, rdmatrace, record_argv, totals
+from harness.trace import PRELOAD, RDMATRACE, babeltrace, contents, rdmatrace, record_argv, totals
 
 
 def one_line(result):
@@ -161,10 +161,10 @@ def test_never_overwrites(box):
     for _ in range(2):
         box.run(RDMATRACE, "record", HAZARDS, "once", 1)
     first, second = box.folder.glob("rdmatrace-*")
-    before = {path: path.read_bytes() for path in first.rglob("*") if path.is_file()}
+    before = contents(first)
     result = box.record("touch", "ran", output=first, status=125)
     assert "never overwritten" in one_line(result) and not (box.folder / "ran").exists()
-    assert before == {path: path.read_bytes() for path in first.rglob("*") if path.is_file()}
+    assert before == contents(first)
     assert Labels(second).writes == [1]
 
 

@@ -10,9 +10,9 @@ import time
 import pytest
 
 from harness.running import running
-from harness.trace import PROGRAMS, RDMATRACE, rdmatrace, record_argv
+from harness.sandbox import TRAFFIC
+from harness.trace import RDMATRACE, rdmatrace, record_argv
 
-TRAFFIC = PROGRAMS / "traffic"
 HEADINGS = "NAME SEND RECV BYTES COMP EMPTY LAT MAX DEPTH ERR".split()
 PATIENCE = 30
 

@@ -12,10 +12,10 @@ from collections import Counter
 
 import pytest
 
-from harness.trace import PROGRAMS, RDMATRACE, babeltrace, rdmatrace, record
+from harness.sandbox import TRAFFIC
+from harness.trace import PROGRAMS, RDMATRACE, babeltrace, contents, rdmatrace, record
 from harness.views import export, output, seconds, show, stat
 
-TRAFFIC = PROGRAMS / "traffic"
 STABLE_TOTALS = "sends receives completions bytes_sent mr_registered mr_deregistered".split()
 
 
@@ -335,16 +335,12 @@ def test_two_dashes_end_the_options(sends, overrun, tmp_path, monkeypatch):
         assert "no recording of yours is running in -t " in rdmatrace(command, "--", "-t").stderr
 
 
-def contents(path):
-    return {file: file.read_bytes() for file in path.rglob("*") if file.is_file()}
-
-
 @pytest.mark.parametrize("way", [[], ["--lttng-only"]], ids=["lane", "lttng"])
 def test_a_cut_trace_gives_its_start(tmp_path, monkeypatch, way):
     path, scratch = tmp_path / "trace", tmp_path / "scratch"
     traffic(path, "--count 3000", options=way)
     whole = show(path)
-    streams = [file for file in contents(path) if file.name != "metadata"]
+    streams = [file for file, data in contents(path).items() if data and file.name != "metadata"]
     longest = max(streams, key=lambda file: file.stat().st_size)
     os.truncate(longest, longest.stat().st_size // 2 + 1)
     before = contents(path)
@@ -365,6 +361,8 @@ def test_no_view_fails_on_damage(sends, tmp_path, seed):
     path = shutil.copytree(sends, tmp_path / "trace")
     chance = random.Random(seed)
     for file, data in sorted(contents(path).items()):
+        if file.is_dir():
+            continue
         data = bytearray(data)
         for _ in range(seed % 3 // 2 if file.name == "metadata" else 1 + 4 * seed):
             data[chance.randrange(len(data))] = chance.choice([0, 255, chance.randrange(256)])
