@@ -215,8 +215,7 @@ static void tell(const char *message)
 
 static bool record(const struct arguments *given, char **command, int *wait_status, GError **error)
 {
-	struct recorder_settings settings = {
-		.argv = command, .tell = tell, .doubt_outcome = record_doubt_outcome};
+	struct recorder_settings settings = {.argv = command, .tell = tell};
 	g_auto(Destination) destination = {};
 	struct recorder_outcome outcome;
 

@@ -33,8 +33,6 @@ bool destination_cannot_write(const char *path, GError **error);
 bool job_join(Destination *destination, int rank, GError **error);
 void job_leave(const Destination *destination);
 
-/* Makes record_summarize() take its counts from the whole trace, however long that is. */
-void record_doubt_outcome(enum doubt doubt);
 /* The few lines that a recording ends with. */
 void record_summarize(const Destination *destination, const struct recorder_settings *settings,
 		      const struct recorder_outcome *outcome);

@@ -54,13 +54,6 @@ static const struct event *next_noting(struct trace *trace)
 	return event;
 }
 
-static enum doubt outcome_doubt;
-
-void record_doubt_outcome(enum doubt doubt)
-{
-	outcome_doubt = doubt;
-}
-
 /* The reader knows what LTTng failed to write only at the trace's end. */
 static void read_the_rest(struct trace *trace)
 {
@@ -85,7 +78,7 @@ static bool tell_counts(const char *path, const struct recorder_settings *settin
 	uint64_t events = outcome->events - MIN(outcome->events, lost - outcome->lost);
 	struct word loss = lost ? text_count(lost) : (struct word){"none"};
 
-	if (outcome_doubt == DOUBT_UNCOUNTABLE)
+	if (outcome->doubt == DOUBT_UNCOUNTABLE)
 		loss = (struct word){"an unknown number"};
 	if (settings->pid)
 		cli_message("recorded pid %d, %s events lost, in %s", settings->pid,
@@ -121,7 +114,7 @@ static void tell_of_trace(const Destination *destination, const char *path,
 	struct report *report = trace ? diagnose_trace(trace, next_noting, READ_BUDGET_MS) : NULL;
 	double share_checked = trace ? trace_progress(trace) : 0;
 
-	if (trace && report->partial && outcome_doubt)
+	if (trace && report->partial && outcome->doubt)
 		read_the_rest(trace);
 	if (tell_counts(path, settings, outcome, trace)) {
 		if (trace)

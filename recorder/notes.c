@@ -79,10 +79,4 @@ void write_last_words(struct recorder *recorder, struct stream *own)
 					   WIFSIGNALED(status) ? WTERMSIG(status) : 0,
 					   recorder->settings->relay ? 0 : recorder->lttng_events});
 	stream_flush(own);
-	if (!recorder->notes[NOTE_LTTNG_FAILED] && !recorder->notes[NOTE_DISK_FULL])
-		return;
-	if (recorder->notes[NOTE_NO_LANE])
-		recorder->settings->doubt_outcome(DOUBT_UNCOUNTABLE);
-	else if (recorder->lttng_events)
-		recorder->settings->doubt_outcome(DOUBT_COUNTABLE);
 }

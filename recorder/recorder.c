@@ -111,6 +111,16 @@ static void follow(struct recorder *recorder)
 	} while (!is_over(recorder));
 }
 
+/* Ask after the last words, which may find the disk full. */
+static enum doubt doubt_of(const struct recorder *recorder)
+{
+	if (!recorder->notes[NOTE_LTTNG_FAILED] && !recorder->notes[NOTE_DISK_FULL])
+		return DOUBT_NONE;
+	if (recorder->notes[NOTE_NO_LANE])
+		return DOUBT_UNCOUNTABLE;
+	return recorder->lttng_events ? DOUBT_COUNTABLE : DOUBT_NONE;
+}
+
 static void finish(struct recorder *recorder, struct recorder_outcome *outcome)
 {
 	const struct streams *streams = &recorder->streams;
@@ -131,6 +141,7 @@ static void finish(struct recorder *recorder, struct recorder_outcome *outcome)
 	*outcome = (struct recorder_outcome){recorder->command.wait_status, recorder->processes};
 	if (recorder->flight) {
 		flight_finish(recorder->flight, outcome);
+		outcome->doubt = doubt_of(recorder);
 		return;
 	}
 	if (recorder->kernel)
@@ -143,6 +154,7 @@ static void finish(struct recorder *recorder, struct recorder_outcome *outcome)
 		streams->events + recorder->lttng_events - MIN(discarded, recorder->lttng_events);
 	outcome->lost = streams->lost + streams->refused + discarded;
 	outcome->overflowed = streams->overflowed || discarded;
+	outcome->doubt = doubt_of(recorder);
 	if (recorder->cap)
 		cap_discount(recorder->cap, outcome);
 }

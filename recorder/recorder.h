@@ -37,8 +37,6 @@ struct recorder_settings {
 	uint64_t stall_ns;
 	/* Tells the user something at once. */
 	void (*tell)(const char *message);
-	/* Called at the end if LTTng may have lost more than the outcome says. */
-	void (*doubt_outcome)(enum doubt doubt);
 };
 
 struct recorder_outcome {
@@ -55,6 +53,8 @@ struct recorder_outcome {
 	uint64_t lost;
 	/* Some of that is because a buffer was full. */
 	bool overflowed;
+	/* Whether LTTng may have lost more than `lost` says. */
+	enum doubt doubt;
 };
 
 /* On failure the command has not run. The error's code is the exit status, or 0 for our own. */
