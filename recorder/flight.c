@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 
 #include "recorder/error.h"
-#include "recorder/files.h"
 
 /* A storm of one kind of trouble uses up neither the disk nor another kind's snapshots. */
 #define SNAPSHOTS_OF_A_KIND 3
@@ -191,13 +190,9 @@ static void save_history(void *data, void *arg)
 static bool begin_trace(struct flight *flight, GError **error)
 {
 	struct recorder *recorder = flight->recorder;
-	g_autofree char *metadata = g_build_filename(recorder->lane, "metadata", NULL);
 
 	if (flight->own)
 		return true;
-	/* An earlier attempt may have left half of its metadata. */
-	if (flight->has_failed)
-		tree_remove(metadata);
 	flight->has_failed =
 		!folder_create(&recorder->folder, recorder->lane, &recorder->identity, error);
 	if (flight->has_failed)

@@ -134,6 +134,9 @@ static bool create(struct folder *folder, const char *path, const struct ctf_ide
 	if (folder->fd < 0 || !write_metadata(folder, *identity, is_bare)) {
 		int cause = errno;
 
+		/* Half a metadata file of ours would stop the next attempt, and any reader. */
+		if (folder->fd >= 0 && cause != EEXIST)
+			unlinkat(folder->fd, "metadata", 0);
 		folder_close(folder);
 		return FAIL(error, "cannot write in %s: %s; choose another place with -o", path,
 			    g_strerror(cause));

@@ -212,8 +212,10 @@ def test_disk_filled_by_another(box, when):
 def test_flight_recorder_on_a_full_disk(box, cleared):
     small_disk(box, "8m")
     script = f"{HAZARDS} once 1; cat /dev/zero >disk/filler; {RDMATRACE} snapshot {box.trace};"
+    script += f"find {box.trace} -type f;"
     script += "rm disk/filler; exit 3" if cleared else "exit 3"
     result = box.record("sh", "-c", script, options=["--flight"], status=3)
+    assert not result.stdout
     assert "cannot write in" in result.stderr and "nothing went wrong" not in result.stderr
     assert ("no snapshot could be written" in result.stderr) != cleared
     if cleared:
