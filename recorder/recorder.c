@@ -197,10 +197,13 @@ static bool start_lttng(struct recorder *recorder, GError **error)
 		return false;
 	if (keeper_start(&recorder->keeper, &session, recorder->lane, &failure))
 		return true;
+	if (settings->relay)
+		return FAIL(error, "%s; check that lttng-relayd runs at %s", failure->message,
+			    settings->relay);
 	if (recorder->run.options & OPTION_LTTNG_ONLY)
-		return settings->relay ? FAIL(error, "%s; check that lttng-relayd runs at %s",
-					      failure->message, settings->relay)
-				       : FAIL(error, "%s", failure->message);
+		return FAIL(error, "%s. To record without LTTng, %s", failure->message,
+			    settings->pid ? "start the program under `rdmatrace record`"
+					  : "leave out --lttng-only");
 	note(recorder, NOTE_LTTNG_FAILED, "%s; every event takes the fast lane instead",
 	     failure->message);
 	recorder->run.options |= OPTION_LANE_ONLY;

@@ -162,7 +162,11 @@ def test_daemon_that_will_not_start(box):
     assert "every event takes the fast lane" in box.record(HAZARDS, "once", 1, env=env).stderr
     assert Labels(box.trace).registrations == [1]
     result = box.record("true", output="none", options=["--lttng-only"], env=env, status=125)
-    assert "run it by hand to see why" in result.stderr
+    assert "run it by hand to see why" in result.stderr and "leave out --lttng-only" in result.stderr
+    program = box.start(HAZARDS, "in-spells", 1, env={"LD_PRELOAD": PRELOAD}).until_paused()
+    result = box.record(output="none", options=["--pid", program.pid], env=env, status=125)
+    assert "start the program under `rdmatrace record`" in result.stderr
+    program.finish()
     box.assert_clean()
 
 
