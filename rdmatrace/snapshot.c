@@ -3,7 +3,7 @@
 
 #include "rdmatrace/cli.h"
 #include "reader/text.h"
-#include "recorder/live.h"
+#include "recorder/live_client.h"
 
 /* 1 if it saved, 0 if it is no flight recorder, -1 if it failed. */
 static int ask_to_save(uint64_t token)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "events/clock.h"
 #include "rdmatrace/top.h"
+#include "recorder/live_client.h"
 
 #define NOT_APPLICABLE (-1)
 

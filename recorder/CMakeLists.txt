@@ -18,6 +18,8 @@ add_library(rt_recorder STATIC
   kernel_instance.c
   listener.c
   live.c
+  live_client.c
+  live_server.c
   notes.c
   queues.c
   recorder.c

@@ -73,21 +73,11 @@ struct live_answer {
 
 #define LIVE_LAYOUT (sizeof(struct live_answer) + sizeof(struct live_row))
 
-/* Free it with g_free(). NULL if the recorder has gone, or is another user's. */
-struct live_answer *live_ask(uint64_t token, enum live_request request, GError **error);
-/* Of uint64_t: the tokens of the recorders that write in or under `path`, or of all if it is NULL. */
-GArray *live_find_under(const char *path, GError **error);
+/* The socket's name is that of the run's, with this after it. */
+#define LIVE_SUFFIX "-live"
 
-/* The recorder's side. It never blocks. */
-struct live_server {
-	int fd;
-	GPtrArray *clients;
-};
-
-typedef void live_answer_fn(void *arg, enum live_request request, GByteArray *answer);
-
-bool live_listen(struct live_server *server, uint64_t token, GError **error);
-void live_serve(struct live_server *server, live_answer_fn *answer, void *arg);
-void live_close(struct live_server *server);
+socklen_t live_address(uint64_t token, struct sockaddr_un *address);
+/* The user at the other end of a connection, or -1. */
+uid_t live_peer_uid(int fd);
 
 #endif

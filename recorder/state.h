@@ -9,6 +9,7 @@
 #include "recorder/folder.h"
 #include "recorder/keeper.h"
 #include "recorder/listener.h"
+#include "recorder/live_server.h"
 #include "recorder/recorder.h"
 #include "recorder/watch.h"
 
