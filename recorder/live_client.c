@@ -59,8 +59,12 @@ static bool writes_under(uint64_t token, const char *folder)
 {
 	g_autofree struct live_answer *answer = live_ask(token, LIVE_DESCRIBE, NULL);
 
-	return answer && (!folder || (g_str_has_prefix(answer->path, folder) &&
-				      strchr("/", answer->path[strlen(folder)])));
+	if (!answer)
+		return false;
+	/* Of the names that realpath() gives, only the root's ends in a slash. */
+	if (!folder || !strcmp(folder, "/"))
+		return true;
+	return g_str_has_prefix(answer->path, folder) && strchr("/", answer->path[strlen(folder)]);
 }
 
 GArray *live_find_under(const char *path, GError **error)

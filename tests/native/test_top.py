@@ -211,3 +211,11 @@ def test_it_says_why_there_is_nothing_to_show(tmp_path):
         with paused(tmp_path / "u", "--pause-after", options=["--flight"]):
             log = rdmatrace("top", "-n", 2, "-d", 0.05, tmp_path).stdout
     assert log.count("No counters from 1: with --lttng-only") == log.count(" qp:") // 2 == 2
+
+
+def test_every_recording_is_under_the_root_folder(box):
+    script = f"{TRAFFIC} --count 3 >&2; {RDMATRACE} top -n 1 / && {RDMATRACE} snapshot /"
+    # Recorders are found by their sockets, so a network namespace hides the machine's others.
+    result = box.run("unshare", "--net", *record_argv(box.trace, ["sh", "-c", script], ["--flight"]))
+    table, saved = result.stdout.split("\n\n")
+    assert str(box.trace) in table and saved == f"{box.trace}\n"
