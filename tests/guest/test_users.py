@@ -43,6 +43,37 @@ def test_another_user_can_neither_reach_a_run_nor_stray_into_it(guest, tmp_path)
     assert labels.writes == [1] and labels.registrations == [2]
 
 
+@pytest.mark.parametrize("group, is_shared", [("tracing", True), ("root", False)])
+def test_a_member_of_group_tracing_beside_roots_daemon(guest, tmp_path, group, is_shared):
+    """The member uses a daemon that admits the group, and starts its own beside one that does not."""
+    script = f"""
+        set -e
+        lttng-sessiond --no-kernel --group {group} --daemonize
+        daemon=$(cat /run/lttng/lttng-sessiond.pid)
+        trap 'kill $daemon; tail --pid $daemon -s 0.1 -f /dev/null; rm -rf /tmp/member' EXIT
+        install -d -o nobody /tmp/member
+        member="setpriv --reuid nobody --regid nogroup --groups tracing env HOME=/tmp/member"
+        coproc $member rdmatrace record -o /tmp/member/trace -- {HAZARDS} in-spells 1
+        recorder=$! input=${{COPROC[1]}}
+        read -r <&${{COPROC[0]}}
+        lttng list >during
+        pgrep -cxu nobody lttng-sessiond >own-daemons || :
+        exec {{input}}>&-
+        wait $recorder
+        lttng --no-sessiond list >after
+        find /tmp/member/trace ! -user nobody -o -perm /077
+        cp -r /tmp/member/trace trace
+    """
+    result = guest.run(script, cwd=tmp_path)
+    assert not result.stdout
+    assert ("rdmatrace-" in (tmp_path / "during").read_text()) == is_shared
+    assert int((tmp_path / "own-daemons").read_text()) == (not is_shared)
+    assert "rdmatrace-" not in (tmp_path / "after").read_text()
+    labels = Labels(tmp_path / "trace")
+    assert labels.writes == [1] and Labels(tmp_path / "trace/lttng").registrations == [2]
+    assert summary(result.stderr) == (labels.events, 1, 0)
+
+
 @pytest.mark.parametrize(
     "hazard, sends", [("cancel-blocked", 3), ("freed-by-poller 200", 200), ("spawn", 6)]
 )
