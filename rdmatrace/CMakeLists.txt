@@ -7,6 +7,7 @@ add_library(rt_views STATIC
   format.c
   json.c
   kernel_lines.c
+  options.c
   page/charts.c
   page/connections.c
   page/page.c

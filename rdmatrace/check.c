@@ -2,6 +2,7 @@
 #include "rdmatrace/check.h"
 
 #include "rdmatrace/cli.h"
+#include "rdmatrace/options.h"
 #include "rdmatrace/json.h"
 
 #define EXIT_LACKING 1
@@ -76,17 +77,18 @@ int cmd_check(int argc, char **argv)
 		{"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print JSON, not text"},
 		{},
 	};
-	GOptionContext *context = g_option_context_new(NULL);
+	const struct syntax syntax = {
+		.summary = "Say what this machine has and lacks for tracing, with remedies.\n"
+			   "Exits with 1 if something needed is missing.",
+		.tables = {entries},
+	};
+	char **operands = options_parse(&syntax, argc, argv);
 	enum verdict worst = VERDICT_OK;
 	json_object *document, *checks;
 
-	g_option_context_set_summary(context,
-				     "Say what this machine has and lacks for tracing, with "
-				     "remedies.\nExits with 1 if something needed is missing.");
-	g_option_context_add_main_entries(context, entries, NULL);
-	if (!cli_parse(context, &argc, &argv))
+	if (!operands)
 		return EXIT_TROUBLE;
-	if (argc > 1) {
+	if (*operands) {
 		cli_message("check looks at this machine, and takes no argument; for a trace, use "
 			    "`rdmatrace report`");
 		return EXIT_TROUBLE;

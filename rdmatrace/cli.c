@@ -62,42 +62,6 @@ int cli_check_output(int status)
 	return EXIT_TROUBLE;
 }
 
-/* It ends the process, as GOption's own --help does. */
-static gboolean print_version(const char *option, const char *value, void *data, GError **error)
-{
-	puts(CLI_VERSION);
-	exit(cli_check_output(0));
-}
-
-/* GOption leaves it in if a word after it begins with a dash. */
-static void remove_separator(int *argc, char **argv, bool is_strict)
-{
-	int at = 1;
-
-	while (!is_strict && argv[at] && strcmp(argv[at], "--") != 0)
-		at++;
-	if (!g_strcmp0(argv[at], "--"))
-		memmove(argv + at, argv + at + 1, ((*argc)-- - at) * sizeof(*argv));
-}
-
-bool cli_parse(GOptionContext *context, int *argc, char ***argv)
-{
-	static const GOptionEntry common[] = {
-		{"version", 'V', G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, print_version,
-		 "Print the version"},
-		{},
-	};
-	g_autoptr(GError) error = NULL;
-
-	g_option_context_add_main_entries(context, common, NULL);
-	if (g_option_context_parse(context, argc, argv, &error))
-		remove_separator(argc, *argv, g_option_context_get_strict_posix(context));
-	else
-		cli_message("%s; see `%s --help`", error->message, g_get_prgname());
-	g_option_context_free(context);
-	return !error;
-}
-
 struct trace *cli_open(char *const *paths)
 {
 	g_autoptr(GError) error = NULL;

@@ -27,9 +27,6 @@ G_GNUC_PRINTF(1, 2) void cli_message(const char *format, ...);
 /* Gives `status`; or says that standard output could not be written, and gives EXIT_TROUBLE. */
 int cli_check_output(int status);
 
-/* Leaves only the operands in argv, and frees the context. On false, the reason has been printed. */
-bool cli_parse(GOptionContext *context, int *argc, char ***argv);
-
 /* The options that cli_open() heeds. */
 extern const GOptionEntry cli_open_options[];
 /* Opens the NULL-terminated paths. On NULL, the reason has been printed. */

@@ -5,6 +5,7 @@
 
 #include "rdmatrace/cli.h"
 #include "rdmatrace/failure.h"
+#include "rdmatrace/options.h"
 #include "reader/kernel.h"
 
 #define MAX_REFERENCES 4
@@ -180,8 +181,8 @@ static void filter_free(struct filter *filter)
 	g_free(filter);
 }
 
-static bool parse(struct filter *filter, const char *summary, const GOptionEntry *entries,
-		  int *argc, char ***argv)
+static char **parse(struct filter *filter, const char *summary, const GOptionEntry *entries,
+		    int argc, char **argv)
 {
 	const GOptionEntry filters[] = {
 		{"event", 'e', 0, G_OPTION_ARG_CALLBACK, parse_events,
@@ -200,27 +201,27 @@ static bool parse(struct filter *filter, const char *summary, const GOptionEntry
 		{"errors", 0, 0, G_OPTION_ARG_NONE, &filter->errors_only, "Only failures"},
 		{},
 	};
-	GOptionGroup *group = g_option_group_new("main", "", "", filter, NULL);
-	GOptionContext *context = g_option_context_new("DIR...");
+	const struct syntax syntax = {
+		.operands = "DIR...",
+		.summary = summary,
+		.tables = {entries, filters, cli_open_options},
+		.data = filter,
+	};
 
-	g_option_context_set_summary(context, summary);
-	g_option_group_add_entries(group, entries);
-	g_option_group_add_entries(group, filters);
-	g_option_group_add_entries(group, cli_open_options);
-	g_option_context_set_main_group(context, group);
-	return cli_parse(context, argc, argv);
+	return options_parse(&syntax, argc, argv);
 }
 
 struct filter *filter_open(const char *summary, const GOptionEntry *entries, int argc, char **argv)
 {
 	struct filter *filter = g_new0(struct filter, 1);
+	char **dirs;
 
 	filter->qps = g_array_new(FALSE, FALSE, sizeof(struct chosen_qp));
 	filter->patterns = g_ptr_array_new_with_free_func(g_free);
 	filter->kernel_events = g_hash_table_new(NULL, NULL);
 	filter->threads = g_hash_table_new(NULL, NULL);
-	if (parse(filter, summary, entries, &argc, &argv))
-		filter->trace = cli_open(argv + 1);
+	dirs = parse(filter, summary, entries, argc, argv);
+	filter->trace = dirs ? cli_open(dirs) : NULL;
 	if (!filter->trace || !choose_events(filter)) {
 		filter_free(filter);
 		return NULL;

@@ -5,6 +5,7 @@
 
 #include "events/shm.h"
 #include "rdmatrace/cli.h"
+#include "rdmatrace/options.h"
 #include "rdmatrace/record.h"
 #include "reader/text.h"
 #include "recorder/command.h"
@@ -139,19 +140,13 @@ static bool settle(const struct arguments *given, struct recorder_settings *sett
 			  SHM_MAX_SEGMENTS * SHM_SEGMENT_SIZE, &settings->buffer_size, error);
 }
 
-/* GOption would take the word after a bare --flight, the command's name, as its size. */
-static char **with_flight_size(char **argv)
+static gboolean take_flight(const char *option, const char *size, void *data, GError **error)
 {
-	char **copy = g_strdupv(argv);
+	struct arguments *given = data;
 
-	for (char **word = copy; *word && strcmp(*word, "--") != 0; word++) {
-		if (!strcmp(*word, "--flight")) {
-			g_free(*word);
-			*word = g_strdup("--flight=" DEFAULT_FLIGHT);
-			break;
-		}
-	}
-	return copy;
+	g_free(given->flight);
+	given->flight = g_strdup(size ?: DEFAULT_FLIGHT);
+	return TRUE;
 }
 
 /* `command` points into the arguments as they were given. */
@@ -166,7 +161,8 @@ static bool check_flight_spelling(char **command, GError **error)
 	return true;
 }
 
-static bool parse(int *argc, char ***argv, struct arguments *given)
+/* Gives the command. */
+static char **parse(int argc, char **argv, struct arguments *given)
 {
 	const GOptionEntry entries[] = {
 		{"output", 'o', 0, G_OPTION_ARG_FILENAME, &given->output,
@@ -175,7 +171,7 @@ static bool parse(int *argc, char ***argv, struct arguments *given)
 		 "Record only these classes, of cm,mr,cq,requests,mad", "LIST"},
 		{"kernel", 'k', 0, G_OPTION_ARG_NONE, &given->kernel,
 		 "Record the kernel's RDMA events too, or with no command, only those"},
-		{"flight", 0, 0, G_OPTION_ARG_STRING, &given->flight,
+		{"flight", 0, G_OPTION_FLAG_OPTIONAL_ARG, G_OPTION_ARG_CALLBACK, take_flight,
 		 "Keep the last SIZE (" DEFAULT_FLIGHT ") in memory, and save it only on trouble",
 		 "[SIZE]"},
 		{"stall", 0, 0, G_OPTION_ARG_DOUBLE, &given->stall,
@@ -198,14 +194,15 @@ static bool parse(int *argc, char ***argv, struct arguments *given)
 		 "Send the data path through LTTng too"},
 		{},
 	};
-	GOptionContext *context = g_option_context_new("[--] COMMAND [ARGUMENT]...");
+	const struct syntax syntax = {
+		.operands = "[--] COMMAND [ARGUMENT]...",
+		.summary = "Run a command, and trace its RDMA calls and its children's.",
+		.tables = {entries},
+		.data = given,
+		.is_strict = true,
+	};
 
-	g_option_context_set_summary(context,
-				     "Run a command, and trace its RDMA calls and its children's.");
-	g_option_context_add_main_entries(context, entries, NULL);
-	/* What follows the command's name is the command's. */
-	g_option_context_set_strict_posix(context, true);
-	return cli_parse(context, argc, argv);
+	return options_parse(&syntax, argc, argv);
 }
 
 static void tell(const char *message)
@@ -237,18 +234,12 @@ static bool record(const struct arguments *given, char **command, int *wait_stat
 int cmd_record(int argc, char **argv)
 {
 	struct arguments given = {.stall = DEFAULT_STALL_S};
-	g_auto(GStrv) words = with_flight_size(argv);
-	g_autofree char **rest = g_memdup2(words, (argc + 1) * sizeof(*words));
+	char **command = parse(argc, argv, &given);
 	g_autoptr(GError) error = NULL;
-	int wait_status = 0, count = argc;
-	char **command;
+	int wait_status = 0;
 	bool recorded;
 
-	if (!parse(&count, &rest, &given))
-		return EXIT_RECORDER_FAILED;
-	/* The command is the last words, as they were given. */
-	command = argv + argc - (count - 1);
-	recorded = check_flight_spelling(command, &error) &&
+	recorded = command && check_flight_spelling(command, &error) &&
 		   record(&given, command, &wait_status, &error);
 	g_free(given.output);
 	g_free(given.events);
@@ -258,6 +249,8 @@ int cmd_record(int argc, char **argv)
 	g_free(given.relay);
 	if (recorded)
 		return exit_like(wait_status);
+	if (!command)
+		return EXIT_RECORDER_FAILED;
 	cli_message("%s", error->message);
 	return error->code == EXIT_CANNOT_RUN || error->code == EXIT_NOT_FOUND
 		       ? error->code

@@ -2,6 +2,7 @@
 #include "rdmatrace/cli.h"
 #include "rdmatrace/findings.h"
 #include "rdmatrace/json.h"
+#include "rdmatrace/options.h"
 #include "rdmatrace/page/page.h"
 
 #define EXIT_FOUND_ERROR 1
@@ -76,19 +77,17 @@ int cmd_report(int argc, char **argv)
 		 "Also write a page with the findings and charts", "FILE"},
 		{},
 	};
-	GOptionContext *context = g_option_context_new("DIR...");
-	struct trace *trace;
+	const struct syntax syntax = {
+		.operands = "DIR...",
+		.summary =
+			"Say what went wrong in a trace, why, and what to change. Give the traces "
+			"of all\nends together. Exits with 1 if it finds an error.",
+		.tables = {entries, cli_open_options},
+	};
+	char **dirs = options_parse(&syntax, argc, argv);
+	struct trace *trace = dirs ? cli_open(dirs) : NULL;
 	int status;
 
-	g_option_context_set_summary(
-		context,
-		"Say what went wrong in a trace, why, and what to change. Give the traces of "
-		"all\nends together. Exits with 1 if it finds an error.");
-	g_option_context_add_main_entries(context, entries, NULL);
-	g_option_context_add_main_entries(context, cli_open_options, NULL);
-	if (!cli_parse(context, &argc, &argv))
-		return EXIT_TROUBLE;
-	trace = cli_open(argv + 1);
 	if (!trace)
 		return EXIT_TROUBLE;
 	status = report_on(trace, as_json, html);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "rdmatrace/cli.h"
+#include "rdmatrace/options.h"
 #include "reader/text.h"
 #include "recorder/live_client.h"
 
@@ -23,22 +24,25 @@ static int ask_to_save(uint64_t token)
 
 int cmd_snapshot(int argc, char **argv)
 {
-	GOptionContext *context = g_option_context_new("[DIR]");
+	static const struct syntax syntax = {
+		.operands = "[DIR]",
+		.summary =
+			"Make each `rdmatrace record --flight` on this machine that writes in DIR, "
+			"or each of\nyours, save its window now. Prints the folders that were "
+			"written.",
+	};
+	char **dirs = options_parse(&syntax, argc, argv);
 	g_autoptr(GError) error = NULL;
 	g_autoptr(GArray) tokens = NULL;
 	bool saved = false, failed = false;
 
-	g_option_context_set_summary(
-		context,
-		"Make each `rdmatrace record --flight` on this machine that writes in DIR, or "
-		"each of\nyours, save its window now. Prints the folders that were written.");
-	if (!cli_parse(context, &argc, &argv))
+	if (!dirs)
 		return EXIT_TROUBLE;
-	if (argc > 2) {
+	if (dirs[0] && dirs[1]) {
 		cli_message("name one folder, or none for every flight recorder of yours");
 		return EXIT_TROUBLE;
 	}
-	tokens = live_find_under(argv[1], &error);
+	tokens = live_find_under(dirs[0], &error);
 	if (!tokens) {
 		cli_message("%s", error->message);
 		return EXIT_TROUBLE;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "rdmatrace/cli.h"
+#include "rdmatrace/options.h"
 
 #define MIN_INTERVAL_S 0.05
 #define MAX_INTERVAL_S 86400
@@ -50,18 +51,20 @@ static bool parse(int argc, char **argv, struct arguments *given)
 		 "Show counts since the start, not rates"},
 		{},
 	};
-	GOptionContext *context = g_option_context_new("[DIR]");
+	const struct syntax syntax = {
+		.operands = "[DIR]",
+		.summary =
+			"Watch each `rdmatrace record` on this machine that writes in DIR, or each "
+			"of yours:\nrates, latency, depth, empty polls and errors by process, QP "
+			"and CQ.",
+		.tables = {entries},
+	};
+	char **dirs = options_parse(&syntax, argc, argv);
 
-	g_option_context_set_summary(
-		context,
-		"Watch each `rdmatrace record` on this machine that writes in DIR, or each "
-		"of yours:\nrates, latency, depth, empty polls and errors by process, QP "
-		"and CQ.");
-	g_option_context_add_main_entries(context, entries, NULL);
-	if (!cli_parse(context, &argc, &argv))
+	if (!dirs)
 		return false;
-	given->dir = argv[1];
-	if (argc > 2)
+	given->dir = dirs[0];
+	if (dirs[0] && dirs[1])
 		cli_message("name one folder, or none for every recording of yours");
 	else if (!(given->interval >= MIN_INTERVAL_S && given->interval <= MAX_INTERVAL_S))
 		cli_message("--interval takes from %g to %d seconds", MIN_INTERVAL_S,

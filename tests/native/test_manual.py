@@ -62,6 +62,15 @@ def test_help_and_version_work_everywhere():
             assert " ".join(["rdmatrace", *command, ""]) in output(RDMATRACE, *words)[:40]
 
 
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+def test_help_is_written_as_the_pages_are(locale):
+    env = {**os.environ, "LC_ALL": locale}
+    helps = {command: output(RDMATRACE, command, "--help", env=env) for command in commands()}
+    for command, text in helps.items():
+        assert f"rdmatrace {command} [OPTION]..." in text and text.isascii()
+    assert "  --flight[=SIZE] " in helps["record"]
+
+
 def test_version_after_the_command_is_the_commands(tmp_path):
     arguments = "record", "--flight", "-o", tmp_path / "trace", "env", "--version"
     assert "coreutils" in output(RDMATRACE, *arguments)

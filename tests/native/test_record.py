@@ -14,6 +14,7 @@ from harness.labels import Labels, assert_totals, summary
 from harness.paths import BUILD
 from harness.sandbox import HAZARDS, TRAFFIC, wait_until
 from harness.trace import PRELOAD, RDMATRACE, babeltrace, contents, rdmatrace, record_argv, totals
+from harness.views import show
 
 
 def one_line(result):
@@ -100,10 +101,19 @@ def test_passes_on_input_output_and_status(box):
 
 
 @pytest.mark.parametrize("before", [[], ["--"], ["--flight"], ["--flight", "--"]], ids=str)
-@pytest.mark.parametrize("words", ["a -- b", "-- -b --", "--flight 8M"])
+@pytest.mark.parametrize("words", ["a -- b", "-- -b --", "--flight 8M", "-otrace -h"])
 def test_passes_on_the_commands_words(box, before, words):
     result = box.run(RDMATRACE, "record", *before, "echo", *words.split())
     assert result.stdout == f"{words}\n"
+
+
+def test_a_short_option_may_be_joined_to_its_value(box):
+    script = f"{HAZARDS} once 1; {RDMATRACE} top -tn1 -d1 {box.trace}"
+    result = box.run(RDMATRACE, "record", "-otrace", "-emr", "sh", "-c", script)
+    assert result.stdout.count("totals since the start") == 1
+    labels = Labels(box.trace)
+    assert (labels.registrations, labels.writes) == ([1], [])
+    assert {line.kind for line in show(box.trace, "-emr_alloc")} == {"mr_alloc"}
 
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1"])
