@@ -14,7 +14,7 @@
 
 #define DEFAULT_BUFFER ((uint64_t)256 << 20)
 #define DEFAULT_FLIGHT "64M"
-#define DEFAULT_STALL_S 30
+#define DEFAULT_STALL "30"
 #define MIN_FLIGHT ((uint64_t)16 << 10)
 #define MIN_MAX_SIZE ((uint64_t)16 << 20)
 #define MAX_SIZE ((uint64_t)1 << 50)
@@ -26,7 +26,7 @@ struct arguments {
 	char *flight;
 	char *max_size;
 	char *relay;
-	double stall;
+	char *stall;
 	int pid;
 	gboolean lossless;
 	gboolean lttng_only;
@@ -56,6 +56,21 @@ static bool parse_size(const char *option, const char *text, uint64_t least, uin
 		return FAIL(error, "%s takes a size from %s to %s, such as 64M; not '%s'", option,
 			    text_size(least).s, text_size(most).s, text);
 	*size = (uint64_t)value;
+	return true;
+}
+
+static bool parse_stall(const struct arguments *given, uint64_t *ns, GError **error)
+{
+	const char *text = given->stall ?: DEFAULT_STALL;
+	char *rest;
+	double seconds = g_ascii_strtod(text, &rest);
+
+	if (rest == text || *rest || !(seconds >= 0 && seconds < 1e9))
+		return FAIL(error, "--stall takes a number of seconds, or 0 for never");
+	if (given->stall && !given->flight)
+		return FAIL(error, "--stall says when a flight recorder saves; add --flight, or "
+				   "leave it out");
+	*ns = (uint64_t)(seconds * 1e9);
 	return true;
 }
 
@@ -119,8 +134,6 @@ static bool settle(const struct arguments *given, struct recorder_settings *sett
 			    "no command given; try `rdmatrace record -- PROGRAM [ARGUMENT]...`");
 	if (given->pid < 0 || (given->pid && *settings->argv))
 		return FAIL(error, "--pid takes the number of a running process, and no command");
-	if (!(given->stall >= 0 && given->stall < 1e9))
-		return FAIL(error, "--stall takes a number of seconds, or 0 for never");
 	if (given->relay && !g_str_has_prefix(given->relay, "net://") &&
 	    !g_str_has_prefix(given->relay, "net6://"))
 		return FAIL(error, "--relay takes net://HOST[:PORT[:PORT]][/PATH]; not '%s'",
@@ -128,9 +141,9 @@ static bool settle(const struct arguments *given, struct recorder_settings *sett
 	settings->pid = given->pid;
 	settings->relay = given->relay;
 	settings->kernel = given->kernel;
-	settings->stall_ns = (uint64_t)(given->stall * 1e9);
 	settings->buffer_size = DEFAULT_BUFFER;
 	return choose_way(given, &settings->options, error) &&
+	       parse_stall(given, &settings->stall_ns, error) &&
 	       parse_classes(given->events, &settings->classes, error) &&
 	       parse_size("--flight", given->flight, MIN_FLIGHT, MAX_SIZE, &settings->flight_size,
 			  error) &&
@@ -174,9 +187,8 @@ static char **parse(int argc, char **argv, struct arguments *given)
 		{"flight", 0, G_OPTION_FLAG_OPTIONAL_ARG, G_OPTION_ARG_CALLBACK, take_flight,
 		 "Keep the last SIZE (" DEFAULT_FLIGHT ") in memory, and save it only on trouble",
 		 "[SIZE]"},
-		{"stall", 0, 0, G_OPTION_ARG_DOUBLE, &given->stall,
-		 "With --flight, save when a send is owed for this long (" G_STRINGIFY(
-			 DEFAULT_STALL_S) ")",
+		{"stall", 0, 0, G_OPTION_ARG_STRING, &given->stall,
+		 "With --flight, save when a send is owed for this long (" DEFAULT_STALL ")",
 		 "SECONDS"},
 		{"max-size", 0, 0, G_OPTION_ARG_STRING, &given->max_size,
 		 "Delete the oldest events to keep the trace within SIZE", "SIZE"},
@@ -233,7 +245,7 @@ static bool record(const struct arguments *given, char **command, int *wait_stat
 
 int cmd_record(int argc, char **argv)
 {
-	struct arguments given = {.stall = DEFAULT_STALL_S};
+	struct arguments given = {};
 	char **command = parse(argc, argv, &given);
 	g_autoptr(GError) error = NULL;
 	int wait_status = 0;
@@ -245,6 +257,7 @@ int cmd_record(int argc, char **argv)
 	g_free(given.events);
 	g_free(given.buffer);
 	g_free(given.flight);
+	g_free(given.stall);
 	g_free(given.max_size);
 	g_free(given.relay);
 	if (recorded)

@@ -169,6 +169,8 @@ def test_a_cap_keeps_the_newest_and_the_objects(tmp_path):
         (["--flight", "--max-size=1G"], "do not go together"),
         (["--flight", "--lttng-only"], "do not go together"),
         (["--stall=-1"], "--stall takes"),
+        (["--flight", "--stall=5s"], "--stall takes"),
+        (["--stall=30"], "add --flight"),
         (["--events=cm,qp"], "'qp' is not a class"),
         (["--events="], "'' is not a class"),
         (["--pid=1"], "no command"),
