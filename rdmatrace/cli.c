@@ -18,6 +18,7 @@ static struct {
 } progress;
 
 static gboolean no_align;
+static char *output;
 
 const GOptionEntry cli_open_options[] = {
 	{"no-align", 0, 0, G_OPTION_ARG_NONE, &no_align, "Leave each host on its own wall clock"},
@@ -106,6 +107,27 @@ void cli_tell_gaps(const struct trace *trace)
 			    text_count(trace_lost(trace)).s);
 	for (unsigned int i = 0; i < gaps->len; i++)
 		cli_message("%s", (const char *)gaps->pdata[i]);
+}
+
+/* When the file is forgotten, the word in its place is a trace or another option. */
+gboolean cli_take_output(const char *option, const char *path, void *data, GError **error)
+{
+	bool is_option = path[0] == '-' && path[1];
+
+	if (is_option || g_file_test(path, G_FILE_TEST_IS_DIR)) {
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+			    "%s needs the FILE to write before the traces, and '%s' is %s", option,
+			    path, is_option ? "an option" : "a folder");
+		return FALSE;
+	}
+	g_free(output);
+	output = g_strdup(path);
+	return TRUE;
+}
+
+const char *cli_output(void)
+{
+	return output;
 }
 
 FILE *cli_create(const char *path)

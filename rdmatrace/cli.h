@@ -38,6 +38,10 @@ void cli_hide_progress(void);
 /* Says on standard error what the trace does not hold: its losses and its gaps. */
 void cli_tell_gaps(const struct trace *trace);
 
+/* The callback, with G_OPTION_FLAG_FILENAME, of the option that names a command's output file. */
+gboolean cli_take_output(const char *option, const char *path, void *data, GError **error);
+/* What it took, or NULL. */
+const char *cli_output(void);
 /* An output file; "-" is standard output. On NULL or false, the reason has been printed. */
 FILE *cli_create(const char *path);
 bool cli_close(FILE *file, const char *path);

@@ -35,9 +35,8 @@ static int export(struct filter *filter, const char *path)
 
 int cmd_export(int argc, char **argv)
 {
-	g_autofree char *path = NULL;
 	const GOptionEntry entries[] = {
-		{"perfetto", 0, 0, G_OPTION_ARG_FILENAME, &path,
+		{"perfetto", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, cli_take_output,
 		 "Write Perfetto's format to FILE, or to standard output for -", "FILE"},
 		{},
 	};
@@ -49,8 +48,8 @@ int cmd_export(int argc, char **argv)
 
 	if (!filter)
 		return status;
-	if (path)
-		status = export(filter, path);
+	if (cli_output())
+		status = export(filter, cli_output());
 	else
 		cli_message("say where to write: rdmatrace export --perfetto FILE DIR");
 	filter_close(filter);

@@ -69,11 +69,10 @@ static int report_on(struct trace *trace, bool as_json, const char *html)
 
 int cmd_report(int argc, char **argv)
 {
-	g_autofree char *html = NULL;
 	gboolean as_json = FALSE;
 	const GOptionEntry entries[] = {
 		{"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print JSON, not text"},
-		{"html", 0, 0, G_OPTION_ARG_FILENAME, &html,
+		{"html", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, cli_take_output,
 		 "Also write a page with the findings and charts", "FILE"},
 		{},
 	};
@@ -90,7 +89,7 @@ int cmd_report(int argc, char **argv)
 
 	if (!trace)
 		return EXIT_TROUBLE;
-	status = report_on(trace, as_json, html);
+	status = report_on(trace, as_json, cli_output());
 	trace_close(trace);
 	return status;
 }

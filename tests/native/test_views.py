@@ -318,7 +318,11 @@ def test_output_that_goes_nowhere(sends, view):
         ("show --since nan TRACE", "--since takes seconds"),
         ("export TRACE", "--perfetto FILE"),
         ("export --perfetto EMPTY/absent/file TRACE", "a directory that you can write to"),
-        ("report --html EMPTY TRACE", "a directory that you can write to"),
+        ("report --html EMPTY/absent/file TRACE", "a directory that you can write to"),
+        ("report --html TRACE", "--html needs the FILE to write"),
+        ("report --html EMPTY TRACE", "--html needs the FILE to write"),
+        ("report --html --json TRACE", "'--json' is an option"),
+        ("export --perfetto TRACE", "--perfetto needs the FILE to write"),
         ("export --perfetto /dev/full TRACE", "No space left"),
     ],
 )
