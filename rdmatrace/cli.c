@@ -2,6 +2,7 @@
 #include "rdmatrace/cli.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "model/align.h"
@@ -132,8 +133,14 @@ const char *cli_output(void)
 
 FILE *cli_create(const char *path)
 {
-	FILE *file = strcmp(path, "-") ? fopen(path, "we") : stdout;
+	FILE *file;
+	int fd;
 
+	if (!strcmp(path, "-"))
+		return stdout;
+	/* A view holds command lines and keys, for whose sake the trace is its owner's alone. */
+	fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	file = fd < 0 ? NULL : fdopen(fd, "w");
 	if (!file)
 		cli_message("cannot write %s: %s; name a file in a directory that you can write to",
 			    path, g_strerror(errno));

@@ -251,6 +251,20 @@ def test_a_programs_text_stays_text(tmp_path):
     assert list(export(tmp_path / "out", tmp_path / "t").processes.values()) == [name]
 
 
+@pytest.mark.parametrize("view", ["report --html", "export --perfetto"])
+def test_a_new_file_is_as_private_as_the_trace(sends, tmp_path, view):
+    path = tmp_path / "out"
+    command = [RDMATRACE, *view.split(), path, sends]
+    subprocess.run(command, check=True, umask=0)
+    assert path.stat().st_mode & 0o777 == 0o600
+    written = path.read_bytes()
+
+    path.write_bytes(2 * written)
+    path.chmod(0o644)
+    subprocess.run(command, check=True)
+    assert path.stat().st_mode & 0o777 == 0o644 and path.read_bytes() == written
+
+
 def on_terminal(*arguments, **variables):
     ours, theirs = pty.openpty()
     environment = {"TERM": "xterm", **variables}
