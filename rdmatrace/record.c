@@ -193,7 +193,7 @@ static char **parse(int argc, char **argv, struct arguments *given)
 		{"max-size", 0, 0, G_OPTION_ARG_STRING, &given->max_size,
 		 "Delete the oldest events to keep the trace within SIZE", "SIZE"},
 		{"relay", 0, 0, G_OPTION_ARG_STRING, &given->relay,
-		 "Stream to the lttng-relayd at net://HOST[:PORT[:PORT]]", "URL"},
+		 "Stream to the lttng-relayd at net://HOST[:PORT[:PORT]][/PATH]", "URL"},
 		{"pid", 'p', 0, G_OPTION_ARG_INT, &given->pid,
 		 "Record a running process that has librdmatrace.so preloaded", "PID"},
 		{"all-polls", 0, 0, G_OPTION_ARG_NONE, &given->all_polls,

@@ -71,6 +71,12 @@ def test_help_is_written_as_the_pages_are(locale):
     assert "  --flight[=SIZE] " in helps["record"]
 
 
+def test_the_page_has_the_buffers_range(tmp_path):
+    refusal = record(tmp_path / "trace", "true", options=["--buffer=1"], check=False).stderr
+    limits = re.search(r"from (\d+) (.)iB to (\d+) (.)iB", refusal).groups()
+    assert "from {}{} to {}{}".format(*limits) in PAGES["rdmatrace-record.1"].read_text()
+
+
 def test_version_after_the_command_is_the_commands(tmp_path):
     arguments = "record", "--flight", "-o", tmp_path / "trace", "env", "--version"
     assert "coreutils" in output(RDMATRACE, *arguments)
