@@ -8,6 +8,7 @@ add_library(rt_views STATIC
   json.c
   kernel_lines.c
   options.c
+  origins.c
   page/charts.c
   page/connections.c
   page/page.c

@@ -252,6 +252,11 @@ struct trace *filter_trace(const struct filter *filter)
 	return filter->trace;
 }
 
+bool filter_errors_only(const struct filter *filter)
+{
+	return filter->errors_only;
+}
+
 static bool has(GHashTable *set, uint32_t number)
 {
 	return set && g_hash_table_contains(set, GUINT_TO_POINTER(number));

@@ -16,6 +16,7 @@ struct filter *filter_open(const char *summary, const GOptionEntry *entries, int
 void filter_close(struct filter *filter);
 
 struct trace *filter_trace(const struct filter *filter);
+bool filter_errors_only(const struct filter *filter);
 /* cli_next(). Every event is handed out, for the model's sake; `chosen` says if it passes. */
 const struct event *filter_next(struct filter *filter, bool *chosen);
 

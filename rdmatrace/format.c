@@ -22,6 +22,7 @@ struct step {
 	uint32_t mask;
 	/* Or if it is a parameter of a CM event that carries none. */
 	bool is_parameter;
+	bool is_caller;
 };
 
 /* Where 0 means "none" or "nothing to say". */
@@ -119,6 +120,7 @@ static GArray *compile(enum event_id id)
 			step.dull_value =
 				field->format == FORMAT_SIGNED ? UINT64_MAX : EVENT_UNKNOWN;
 		}
+		step.is_caller = !strcmp(field->name, "caller");
 		if (id == EV_qp_modify)
 			step.mask = qp_attribute_mask(&step);
 		step.is_parameter = id == EV_cm_event_handler &&
@@ -129,7 +131,7 @@ static GArray *compile(enum event_id id)
 	return steps;
 }
 
-static void append_step(GString *out, const struct step *step, const char *data)
+static void append_step(GString *out, const struct step *step, const char *data, const char *place)
 {
 	const char *at = data + step->offset;
 
@@ -141,7 +143,9 @@ static void append_step(GString *out, const struct step *step, const char *data)
 					  &(struct cm_param){}, sizeof(struct cm_param)))
 		return;
 	text_append(out, step->text, step->text_length);
-	if (step->conversion == 'd')
+	if (place && step->is_caller)
+		text_append_escaped(out, place, -1);
+	else if (step->conversion == 'd')
 		text_append_unsigned(out, field_value(step->field, at), 1);
 	else if (step->conversion == 'x')
 		text_append_hex(out, field_value(step->field, at), step->digits);
@@ -168,7 +172,7 @@ static void append_sges(GString *out, const char *at, size_t count)
 	}
 }
 
-void format_event(GString *out, enum event_id id, const void *data)
+void format_event_from(GString *out, enum event_id id, const void *data, const char *place)
 {
 	static GArray *compiled[EVENT_COUNT];
 	const struct event_desc *desc = &event_descs[id];
@@ -182,7 +186,7 @@ void format_event(GString *out, enum event_id id, const void *data)
 	if (!compiled[id])
 		compiled[id] = compile(id);
 	for (unsigned int i = 0; i < compiled[id]->len; i++)
-		append_step(out, &g_array_index(compiled[id], struct step, i), data);
+		append_step(out, &g_array_index(compiled[id], struct step, i), data, place);
 	if (desc->tail == TAIL_SGES && count) {
 		append_sges(out, tail, count);
 	} else if (desc->tail == TAIL_STRING) {
@@ -191,6 +195,11 @@ void format_event(GString *out, enum event_id id, const void *data)
 		text_append_escaped(out, tail, count);
 		g_string_append_c(out, '"');
 	}
+}
+
+void format_event(GString *out, enum event_id id, const void *data)
+{
+	format_event_from(out, id, data, NULL);
 }
 
 void format_task(GString *out, const struct trace *trace, const struct host *host, const char *name,

@@ -7,6 +7,8 @@
 
 /* Appends a space and the text, on one line. */
 void format_event(GString *out, enum event_id id, const void *data);
+/* The same, with `place` for the address of its caller unless that is NULL. */
+void format_event_from(GString *out, enum event_id id, const void *data, const char *place);
 /* The name, escaped, and among several hosts after its host's. A length of -1 reads to the NUL. */
 void format_task(GString *out, const struct trace *trace, const struct host *host, const char *name,
 		 gssize length);

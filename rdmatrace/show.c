@@ -8,6 +8,7 @@
 #include "rdmatrace/filter.h"
 #include "rdmatrace/format.h"
 #include "rdmatrace/kernel_lines.h"
+#include "rdmatrace/origins.h"
 #include "reader/kernel.h"
 #include "reader/text.h"
 
@@ -30,6 +31,10 @@ struct show {
 	/* With a kernel side, each line goes through these. */
 	struct kernel_lines *lines;
 	GString *line;
+	/* NULL unless one of the next two is set. */
+	struct origins *origins;
+	bool names_callers;
+	bool names_requests;
 	int decimals;
 	bool has_colour;
 	struct prefix prefixes[CACHED_PREFIXES];
@@ -101,7 +106,11 @@ static void append_line(struct show *show, GString *out, const struct event *eve
 	if (show->has_colour)
 		g_string_append(out, cli_colour(COLOUR_OFF));
 	g_string_append_c(out, ':');
-	format_event(out, event->id, event->data);
+	format_event_from(out, event->id, event->data,
+			  show->names_callers ? origins_caller(show->origins, event) : NULL);
+	if (show->names_requests)
+		origins_append_request(show->origins, out, trace_epoch(show->trace),
+				       show->decimals);
 	if (event->replayed)
 		g_string_append(out, " (from before the recording)");
 	g_string_append_c(out, '\n');
@@ -133,9 +142,11 @@ static gboolean list_events(const char *option, const char *value, void *data, G
 
 int cmd_show(int argc, char **argv)
 {
-	gboolean nanoseconds = FALSE;
+	gboolean nanoseconds = FALSE, source = FALSE;
 	const GOptionEntry entries[] = {
 		{"ns", 0, 0, G_OPTION_ARG_NONE, &nanoseconds, "Print times to the nanosecond"},
+		{"source", 0, 0, G_OPTION_ARG_NONE, &source,
+		 "Print each caller as its source line"},
 		{"list", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, list_events,
 		 "List the names of the events, and exit"},
 		{},
@@ -155,15 +166,21 @@ int cmd_show(int argc, char **argv)
 		.out = g_string_sized_new(2 * FLUSH_AT),
 		.lines = trace_kernel_types(filter_trace(filter)) ? kernel_lines_new() : NULL,
 		.line = g_string_new(NULL),
+		.names_callers = source,
+		.names_requests = filter_errors_only(filter),
 		.decimals = nanoseconds ? 9 : 6,
 		.has_colour = *cli_colour(COLOUR_OFF),
 	};
+	if (show.names_callers || show.names_requests)
+		show.origins = origins_new();
 	/* A pager, or whatever else reads the pipe, has the terminal. */
 	if (!is_terminal && lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0)
 		cli_hide_progress();
 	while ((event = filter_next(filter, &chosen)) && !ferror_unlocked(stdout)) {
 		if (show.lines)
 			kernel_lines_feed(show.lines, event);
+		if (show.origins)
+			origins_feed(show.origins, event);
 		if (!chosen)
 			continue;
 		add_line(&show, event);
@@ -177,6 +194,7 @@ int cmd_show(int argc, char **argv)
 	flush(show.out);
 
 	g_clear_pointer(&show.lines, kernel_lines_free);
+	g_clear_pointer(&show.origins, origins_free);
 	g_string_free(show.line, TRUE);
 	g_string_free(show.out, TRUE);
 	for (int i = 0; i < CACHED_PREFIXES; i++)

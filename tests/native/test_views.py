@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -13,6 +14,7 @@ from collections import Counter
 import pytest
 
 from harness.sandbox import TRAFFIC
+from harness.sites import SOURCE, compile_sites
 from harness.trace import PROGRAMS, RDMATRACE, babeltrace, contents, rdmatrace, record
 from harness.views import export, output, seconds, show, stat
 
@@ -130,6 +132,33 @@ def test_errors_filter(sends, overrun):
     assert (result.stdout, result.stderr) == ("", "rdmatrace: no event passes the filters\n")
 
 
+def test_errors_name_the_failed_request(overrun):
+    post = show("--source", "-e", "post_send", overrun)[-1]
+    place, size = re.search(r"caller=(rig\.c:\d+) .* sge_length=(\d+)", post.text).groups()
+    request = f"RDMA_WRITE of {int(size):,} bytes, posted at {seconds(post.time)} from {place}"
+    (failure,) = show("--errors", overrun)
+    assert failure.text == f"{show('-e', 'completion', overrun)[-1].text} ({request})"
+
+
+@pytest.mark.unsanitized
+def test_callers_as_source_lines(tmp_path):
+    program, path = compile_sites("cc", "-O2", tmp_path), tmp_path / "trace"
+    record(path, program)
+    marks = [re.search(r"/\* is (\w+)", line) for line in SOURCE.read_text().splitlines()]
+    lines = show("--source", path)
+    places = [(re.search(r"caller=sites\.c:(\d+)", line.text), line.kind) for line in lines]
+    assert {(int(place[1]), kind) for place, kind in places if place} == {
+        (number, mark[1]) for number, mark in enumerate(marks, 1) if mark
+    }
+
+    def without_callers(lines):
+        return [line._replace(text=re.sub(r"caller=\S+", "caller=", line.text)) for line in lines]
+
+    assert without_callers(lines) == without_callers(show(path))
+    program.unlink()
+    assert "caller=sites+0x" in show("--source", "-e", "post_send", path)[0].text
+
+
 def test_queue_figures(sends):
     (process,) = stat(sends)["processes"]
     by_number = {qp["qp_num"]: qp for qp in process["qps"]}
@@ -242,7 +271,7 @@ def test_a_programs_text_stays_text(tmp_path):
     program = os.fsdecode(os.fsencode(tmp_path) + b"/\x1b[2J<i>\xff\n'")
     shutil.copy(TRAFFIC, program)
     record(tmp_path / "t", program, "--count", "3", errors="replace")
-    for view in (["show"], ["stat"], ["report", "--html", "-"]):
+    for view in (["show"], ["show", "--source"], ["stat"], ["report", "--html", "-"]):
         text = output(*view, tmp_path / "t")
         assert "\x1b" not in text and "\\x1b[2J" in text and "\\xff\\x0a" in text
     assert "<i>" not in text and "&lt;i&gt;" in text
@@ -388,5 +417,11 @@ def test_no_view_fails_on_damage(sends, tmp_path, seed):
         for _ in range(seed % 3 // 2 if file.name == "metadata" else 1 + 4 * seed):
             data[chance.randrange(len(data))] = chance.choice([0, 255, chance.randrange(256)])
         file.write_bytes(data)
-    for view in ("show", "stat", "report --html /dev/null", "export --perfetto /dev/null"):
+    for view in (
+        "show",
+        "show --source --errors",
+        "stat",
+        "report --html /dev/null",
+        "export --perfetto /dev/null",
+    ):
         assert rdmatrace(*view.split(), path).returncode in (0, 1), view
