@@ -32,7 +32,7 @@ VIEWS = {
     "stat": (["stat"], DECODE, 5),
     "report": (["report"], DECODE, 5),
     "report --html": (["report", "--html", os.devnull], DECODE, 0),
-    "export": (["export", "--perfetto", os.devnull], DECODE, 0),
+    "export": (["export", "--perfetto", os.devnull], DECODE, 5),
 }
 
 
@@ -49,8 +49,8 @@ def record_events(folder: Path, events: int, options: tuple[str, ...] = ("--loss
     record(folder, TRAFFIC, "--count", events // EVENTS_PER_REQUEST, "--qps", 4, options=options)
 
 
-def record_mrs(folder: Path) -> None:
-    record(folder, BUILD / "tests/bin/calls", "--bursts", 1, "--operations", 1, "register-100000")
+def record_set_up(folder: Path, case: str) -> None:
+    record(folder, BUILD / "tests/bin/calls", "--bursts", 1, "--operations", 1, case)
 
 
 def record_ranks(folder: Path) -> None:
@@ -91,7 +91,8 @@ def write_kernel_polls(folder: Path) -> None:
 CASES = {
     "1M": (lambda folder: record_events(folder, 10**6), True),
     "10M": (lambda folder: record_events(folder, 10**7), True),
-    "100000-mrs": (record_mrs, False),
+    "100000-mrs": (lambda folder: record_set_up(folder, "register-100000"), False),
+    "20000-qps": (lambda folder: record_set_up(folder, "10000-qps"), False),
     "lttng-only": (lambda f: record_events(f, 10**6, ("--lossless", "--lttng-only")), True),
     "kernel-10M": (write_kernel_polls, True),
     "256-ranks": (record_ranks, False),
