@@ -106,11 +106,11 @@ static void finish(struct diagnosis *d, struct proc *proc)
 
 	for (unsigned int i = 0; i < netdevs->len; i++)
 		list = say_list(d, list, netdevs->pdata[i]);
-	for (unsigned int i = 0; i < d->unresolved->len; i++)
+	/* No list is not an empty one: it may not have been recorded, or have been lost. */
+	for (unsigned int i = 0; list && i < d->unresolved->len; i++)
 		if (((struct draft *)d->unresolved->pdata[i])->proc == proc)
 			evidence(d->unresolved->pdata[i],
-				 "Interfaces that have an RDMA device: %s.",
-				 list ?: "none was found");
+				 "Interfaces that have an RDMA device: %s.", list);
 }
 
 const struct kind kind_cm_unresolved = {
