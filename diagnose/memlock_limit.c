@@ -2,13 +2,28 @@
 /* Pinning more than RLIMIT_MEMLOCK allows. ENOMEM below the limit is something else. */
 #include "diagnose/kind.h"
 
-#define PAGE 4096ULL
+#define SMALLEST_PAGE 4096ULL
+#define LARGEST_PAGE 65536ULL
 /* Adapters pin their queues too, which are seldom larger than this. */
 #define QUEUE_BYTES (1ULL << 20)
 
-static uint64_t pages_spanned(const struct ev_mr_alloc *mr)
+static uint64_t pages_spanned(const struct ev_mr_alloc *mr, uint64_t page)
 {
-	return (mr->addr % PAGE + MIN(mr->length, UINT64_MAX / 2) + PAGE - 1) / PAGE * PAGE;
+	return (mr->addr % page + MIN(mr->length, UINT64_MAX / 2) + page - 1) / page * page;
+}
+
+/* The trace does not give the size of a page, but all of these are multiples of it. */
+static uint64_t largest_possible_page(const struct proc *proc, const struct proc_notes *notes)
+{
+	uint64_t bits = LARGEST_PAGE | notes->memlock.pinned;
+
+	for (unsigned int i = 0; i < notes->mappings->len; i++)
+		bits |= g_array_index(notes->mappings, struct mapping, i).start |
+			g_array_index(notes->mappings, struct mapping, i).end;
+	for (; proc; proc = proc->parent)
+		for (unsigned int i = 0; i < proc->modules->len; i++)
+			bits |= g_array_index(proc->modules, struct module, i).bias;
+	return MAX(bits & -bits, SMALLEST_PAGE);
 }
 
 static bool failure(struct diagnosis *d, const struct failure *failure)
@@ -17,13 +32,16 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 	const struct ev_memlock *memlock = &notes->memlock;
 	const struct ev_mr_alloc *mr = failure->event->data;
 	bool is_mr = failure->event->id == EV_mr_alloc;
+	uint64_t room = elapsed(memlock->pinned, memlock->limit), page;
 	struct draft *draft;
 	const char *site;
 
 	/* A limit of 0 gives EPERM. */
 	if (!notes->has_memlock || memlock->exempt || memlock->limit == UINT64_MAX ||
-	    (failure->error != ENOMEM && (failure->error != EPERM || memlock->limit)) ||
-	    (is_mr ? pages_spanned(mr) : QUEUE_BYTES) <= elapsed(memlock->pinned, memlock->limit))
+	    (failure->error != ENOMEM && (failure->error != EPERM || memlock->limit)))
+		return false;
+	page = largest_possible_page(failure->proc, notes);
+	if ((is_mr ? pages_spanned(mr, page) : QUEUE_BYTES) <= room)
 		return false;
 	draft = draft_failure(d, "memlock-limit", failure, "");
 	if (is_mr)
@@ -44,6 +62,12 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 			"RLIMIT_MEMLOCK allows %s",
 			failure->call, site, say_bytes(d, memlock->pinned),
 			say_bytes(d, memlock->limit));
+	if (is_mr && pages_spanned(mr, SMALLEST_PAGE) <= room) {
+		draft->finding.likely = true;
+		summary(draft, "%s; pages likely have %s, and it then takes %s",
+			draft->finding.summary, text_size(page).s,
+			say_bytes(d, pages_spanned(mr, page)));
+	}
 	evidence(draft, "It failed with %s, and the process lacks CAP_IPC_LOCK.",
 		 say_errno(d, failure->error));
 	evidence(draft,
