@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 add_library(rt_diagnose STATIC
   access.c
+  ah_create_refused.c
   async_error.c
   call_failed.c
+  cm_call_refused.c
   cm_rejected.c
   cm_unresolved.c
   completion_error.c
@@ -12,9 +14,11 @@ add_library(rt_diagnose STATIC
   device_removed.c
   diagnose.c
   draft.c
+  drop.c
   first_failure.c
   hot_registration.c
   incident.c
+  invalid_request.c
   leak.c
   length_mismatch.c
   listener.c
@@ -26,12 +30,14 @@ add_library(rt_diagnose STATIC
   mtu_mismatch.c
   no_receive.c
   object_busy.c
+  path.c
   peer_unreachable.c
   post_refused.c
   qp_create_refused.c
   qp_modify_refused.c
   remote_access.c
   send_queue_full.c
+  silent_drop.c
   slow_cm_handler.c
   stuck_request.c
   tally.c

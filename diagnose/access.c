@@ -3,6 +3,9 @@
 
 #include "reader/clocks.h"
 
+/* An overrun does not leave a gap this much longer than the MR itself. */
+#define FAR (1ULL << 20)
+
 /* A parent domain protects as the PD under it does. An imported PD may be any other. */
 static const struct object *domain_of(const struct object *object)
 {
@@ -109,15 +112,92 @@ static const char *say_mr_end(struct diagnosis *d, const struct mr *mr)
 		   site);
 }
 
+static bool covers(const struct mr *mr, uint64_t address)
+{
+	return address - mr->iova < mr->length;
+}
+
+static bool is_far_off(const struct access *access)
+{
+	const struct event_sge *range = &access->range;
+	const struct mr *mr = access->mr;
+	uint64_t gap = access->fault == ACCESS_BEFORE_START
+			       ? elapsed(range->length, mr->iova - range->addr)
+			       : elapsed(mr->length, range->addr - mr->iova);
+
+	return elapsed(mr->length, gap) > FAR;
+}
+
+/* It is what a 32-bit variable, signed or not, keeps of an address in the MR. */
+static bool is_truncated(const struct mr *mr, uint64_t address)
+{
+	return (address <= UINT32_MAX || address >= (uint64_t)INT32_MIN) &&
+	       (uint32_t)(address - mr->iova) < mr->length;
+}
+
+static void advise_on_bounds(struct diagnosis *d, struct draft *draft, const struct access *access)
+{
+	uint64_t address = access->range.addr;
+	const struct mr *mr = access->mr;
+
+	if (mr->iova != mr->addr && address - mr->addr < mr->length)
+		advice(draft,
+		       "Address this MR from its iova, 0x%" PRIx64 ", not by virtual address.",
+		       mr->iova);
+	else if (address < mr->length && access->fault == ACCESS_BEFORE_START)
+		advice(draft,
+		       "The address looks like an offset: add the MR's start, 0x%" PRIx64 ".",
+		       mr->iova);
+	else if (!is_far_off(access))
+		advice(draft, "Keep address and length within the MR's %s, or register more.",
+		       say_bytes(d, mr->length));
+	else if (covers(mr, GUINT64_SWAP_LE_BE(address)))
+		advice(draft, "Convert the address's byte order: with its bytes reversed, it lies "
+			      "in the MR.");
+	else if (is_truncated(mr, address))
+		advice(draft, "Keep the address in 64 bits all the way: the request has only the "
+			      "low 32 bits of an address in the MR.");
+	else if (access->side == KEY_LOCAL)
+		advice(draft,
+		       "Register this buffer and use its lkey, or point the SGE into the MR. "
+		       "Look for a buffer on the stack, or &pointer in place of pointer.");
+	else
+		advice(draft, "Use the address that the peer registered: check how it is passed.");
+}
+
+static void tell_bounds(struct diagnosis *d, struct draft *draft, const struct access *access,
+			const char *subject)
+{
+	const struct event_sge *range = &access->range;
+	const struct mr *mr = access->mr;
+
+	if (is_far_off(access))
+		summary(draft, "%s addresses 0x%" PRIx64 ", which is nowhere near %s", subject,
+			range->addr, say_mr(d, access, mr));
+	else if (access->fault == ACCESS_BEFORE_START)
+		summary(draft, "%s starts %s before %s", subject,
+			say_bytes(d, mr->iova - range->addr), say_mr(d, access, mr));
+	else
+		summary(draft, "%s ends %s past %s", subject,
+			say_bytes(d, range->addr + range->length - mr->iova - mr->length),
+			say_mr(d, access, mr));
+	advise_on_bounds(d, draft, access);
+}
+
 static void tell_covering_mr(struct diagnosis *d, struct draft *draft, const struct access *access)
 {
 	const struct mr *mr =
 		qp_find_address(access->qp, access->range.addr, access->request->posted);
+	bool out_of_bounds =
+		access->fault == ACCESS_BEFORE_START || access->fault == ACCESS_PAST_END;
 	uint32_t key = access->range.lkey;
 
 	if (!mr || mr == access->mr) {
 		if (access->fault == ACCESS_NO_KEY)
 			evidence(draft, "No MR of that process covers the address either.");
+		else if (out_of_bounds && is_far_off(access) && all_keys_known(access->qp))
+			evidence(draft, "No other MR of that process covers the address: that "
+					"memory is not registered.");
 		return;
 	}
 	evidence(draft, "The address does lie in %s, whose %s is 0x%x.",
@@ -129,32 +209,6 @@ static void tell_covering_mr(struct diagnosis *d, struct draft *draft, const str
 	else
 		advice(draft, "Use that MR's %s, 0x%x, with this address.", key_name(access),
 		       mr->key[access->side]);
-}
-
-static void tell_bounds(struct diagnosis *d, struct draft *draft, const struct access *access,
-			const char *subject)
-{
-	const struct event_sge *range = &access->range;
-	const struct mr *mr = access->mr;
-
-	if (access->fault == ACCESS_BEFORE_START)
-		summary(draft, "%s starts %s before %s", subject,
-			say_bytes(d, mr->iova - range->addr), say_mr(d, access, mr));
-	else
-		summary(draft, "%s ends %s past %s", subject,
-			say_bytes(d, range->addr + range->length - mr->iova - mr->length),
-			say_mr(d, access, mr));
-	if (mr->iova != mr->addr && range->addr - mr->addr < mr->length)
-		advice(draft,
-		       "Address this MR from its iova, 0x%" PRIx64 ", not by virtual address.",
-		       mr->iova);
-	else if (range->addr < mr->length && access->fault == ACCESS_BEFORE_START)
-		advice(draft,
-		       "The address looks like an offset: add the MR's start, 0x%" PRIx64 ".",
-		       mr->iova);
-	else
-		advice(draft, "Keep address and length within the MR's %s, or register more.",
-		       say_bytes(d, mr->length));
 }
 
 static void tell_fault(struct diagnosis *d, struct draft *draft, const struct access *access,
@@ -213,17 +267,12 @@ static void tell_fault(struct diagnosis *d, struct draft *draft, const struct ac
 	}
 }
 
-struct draft *access_tell(struct diagnosis *d, const char *kind, struct incident *incident,
-			  const struct access *access)
+void access_describe(struct diagnosis *d, struct draft *draft, const struct access *access)
 {
 	const struct request *request = access->request;
 	const struct mr *mr = access->mr;
 	const char *subject = say_request(d, request);
-	struct draft *draft = draft_incident(d, kind, incident, request,
-					     say(d, "%d %u", access->fault, request->opcode));
 
-	if (!draft)
-		return NULL;
 	if (access->side == KEY_LOCAL && request->num_sge > 1)
 		subject = say(d, "sg_list[%u] of %s", access->index, subject);
 	evidence(draft, "It addresses %s (%s) with %s 0x%x%s.",
@@ -239,5 +288,16 @@ struct draft *access_tell(struct diagnosis *d, const char *kind, struct incident
 	tell_fault(d, draft, access, subject);
 	if (access->fault != ACCESS_NO_RIGHT && access->fault != ACCESS_GONE_IN_FLIGHT)
 		tell_covering_mr(d, draft, access);
+}
+
+struct draft *access_tell(struct diagnosis *d, const char *kind, struct incident *incident,
+			  const struct access *access)
+{
+	struct draft *draft =
+		draft_incident(d, kind, incident, access->request,
+			       say(d, "%d %u", access->fault, access->request->opcode));
+
+	if (draft)
+		access_describe(d, draft, access);
 	return draft;
 }

@@ -36,7 +36,9 @@ struct access {
 
 /* True if the fault is certain. */
 bool access_judge(struct access *access, uint64_t polled);
-/* Makes the finding, for a certain fault or ACCESS_GONE_IN_FLIGHT. NULL for a repeat. */
+/* Words a certain fault, or ACCESS_GONE_IN_FLIGHT: its summary, evidence and advice. */
+void access_describe(struct diagnosis *d, struct draft *draft, const struct access *access);
+/* Makes the incident's finding with those words. NULL for a repeat. */
 struct draft *access_tell(struct diagnosis *d, const char *kind, struct incident *incident,
 			  const struct access *access);
 

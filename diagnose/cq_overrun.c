@@ -143,9 +143,10 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 static void fetched(struct diagnosis *d, const struct event *event, struct proc *proc,
 		    struct object *object)
 {
-	if (object && object->kind == OBJECT_CQ &&
-	    EVENT_DATA(event, async_event)->event == IBV_EVENT_CQ_ERR &&
-	    !notes_of(d, object)->cause)
+	const struct ev_async_event *async = event->data;
+
+	if (object && object->kind == OBJECT_CQ && !async->res.rc &&
+	    async->event == IBV_EVENT_CQ_ERR && !notes_of(d, object)->cause)
 		tell(d, OBJECT_AS(cq, object), event->time, true);
 }
 

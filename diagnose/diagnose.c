@@ -122,6 +122,16 @@ static void on_recorder_event(struct diagnosis *d, const struct event *event)
 	d->command_failed |= end->exit_status || end->signal;
 }
 
+static inline bool is_routine(const struct event *event)
+{
+	if (event->id == EV_cq_poll)
+		return EVENT_DATA(event, cq_poll)->rc >= 0;
+	if (event->id == EV_cq_arm)
+		return !EVENT_DATA(event, cq_arm)->rc;
+	return event_descs[event->id].fast && event->id != EV_post_refused &&
+	       event->id != EV_wr_ud_addr;
+}
+
 static void on_event(void *context, const struct event *event, struct proc *proc,
 		     struct object *object)
 {
@@ -129,7 +139,7 @@ static void on_event(void *context, const struct event *event, struct proc *proc
 	struct diagnosis *d = context;
 	const struct call_result *result;
 
-	if (G_LIKELY(event_descs[event->id].fast && event->id != EV_post_refused))
+	if (G_LIKELY(is_routine(event)))
 		return;
 	d->first_host = d->first_host ?: event->host;
 	d->several_hosts |= event->host != d->first_host;
@@ -208,6 +218,8 @@ static void on_posted(void *context, const struct request *request)
 	d->report->requests++;
 	if (G_UNLIKELY(request->poster != request->queue->object->owner))
 		used_after_fork_posted(d, request);
+	if (G_UNLIKELY(request->queue->unacknowledged))
+		drop_posted(d, request);
 	if (!request->queue->is_send || opcode_consumes_receive(request->opcode))
 		no_receive_posted(d, request);
 }

@@ -143,6 +143,8 @@ struct notes {
 	uint64_t posted_when_full;
 	bool was_full;
 	uint8_t refused_state;
+	/* QP or SRQ: the receives that UD or UC messages have used, if none was lost. */
+	uint64_t receives_taken;
 	/* CQ */
 	uint64_t events_when_suspected;
 	/* CM id: what failed in its process just before it was turned down. */
@@ -240,6 +242,9 @@ struct diagnosis {
 	GArray *listeners;
 	/* Of struct draft: those that get more evidence once the trace is over. */
 	GPtrArray *unheard, *unresolved;
+	/* Of struct drop, or NULL; and model_ended_objects() when they were last looked over. */
+	GHashTable *drops;
+	uint64_t drops_swept;
 	const struct host *first_host;
 	bool several_hosts, recording_ended, command_failed;
 	/* For the report's coverage. */
@@ -258,7 +263,7 @@ struct kind {
 	/* These two return true to claim the fault, and no later kind is then asked. */
 	bool (*failure)(struct diagnosis *d, const struct failure *failure);
 	bool (*explain)(struct diagnosis *d, struct incident *incident);
-	/* By id, for a process's events that are not on the data path. */
+	/* By id, for a process's events, but not for the routine ones of the data path. */
 	event_hook *on[EVENT_COUNT];
 	/* Each of those that ends a call, whether or not it failed. */
 	return_hook *returned;
@@ -372,6 +377,12 @@ static inline bool on_one_host(const struct object *a, const struct object *b)
 	return a->owner->process->host == b->owner->process->host;
 }
 
+/* Of an enum ibv_mtu; 0 if it is none. */
+static inline unsigned int mtu_bytes(uint8_t mtu)
+{
+	return mtu >= IBV_MTU_256 && mtu <= IBV_MTU_4096 ? 128U << mtu : 0;
+}
+
 static inline uint64_t elapsed(uint64_t from, uint64_t to)
 {
 	return to > from ? to - from : 0;
@@ -380,6 +391,7 @@ static inline uint64_t elapsed(uint64_t from, uint64_t to)
 /* The hooks that only one kind has, most of them on the data path. */
 void no_receive_posted(struct diagnosis *d, const struct request *request);
 void no_receive_completed(struct diagnosis *d, const struct completion *completion);
+void drop_posted(struct diagnosis *d, const struct request *request);
 void lost_wakeup_completed(struct diagnosis *d, const struct completion *completion);
 void used_after_fork_posted(struct diagnosis *d, const struct request *request);
 void slow_cm_handler_released(void *context, struct proc *proc, const struct held_event *held,
@@ -388,8 +400,22 @@ void mad_timeout_exchange(void *context, const struct mad_exchange *exchange);
 
 /* cm_rejected.c: the latest occurrence is only a note if that connection is made later. */
 void await_connection(struct diagnosis *d, const struct cm_id *id);
+/* call_failed.c: the call only hands on the failure of a verb inside it, which has been told. */
+bool failure_is_echo(struct diagnosis *d, const struct failure *failure);
 /* mr_refused.c: the latest occurrence is only a warning if that address is registered later. */
 void await_registration(struct diagnosis *d, const struct failure *failure);
+
+/* invalid_request.c */
+
+/* Why a request cannot work on its QP; `text` is NULL if it can. */
+struct misfit {
+	const char *variant, *text, *advice;
+};
+
+/* For a send request. */
+struct misfit request_misfit(struct diagnosis *d, const struct request *request);
+/* The longest message of a UD QP; 0 for another, or if the trace lacks its port. */
+unsigned int datagram_mtu(const struct qp *qp);
 
 /* tally.c, listener.c, coverage.c */
 

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* A SEND that is longer than the receive it meets. */
-#include "diagnose/kind.h"
+#include "diagnose/drop.h"
 
 #define NAME "length-mismatch"
-#define GRH_BYTES 40
 
 static bool fills_receive(const struct request *request)
 {
@@ -35,6 +34,23 @@ static void tell_both(struct diagnosis *d, struct incident *incident, const stru
 	       say_bytes(d, send->bytes));
 }
 
+static void tell_datagram(struct diagnosis *d, struct incident *incident,
+			  const struct request *send)
+{
+	const struct request *receive = incident->request;
+	struct draft *draft = draft_incident(d, NAME, incident, receive, "datagram");
+
+	if (!draft)
+		return;
+	summary(draft, "%s holds %s, but %s needs %s: its own %s, and %d for the GRH",
+		say_request(d, receive), say_bytes(d, receive->bytes), say_request(d, send),
+		say_bytes(d, send->bytes + GRH_BYTES), text_count(send->bytes).s, GRH_BYTES);
+	evidence(draft, "That datagram was posted on %s at %s.", say_owned(d, send->queue->object),
+		 say_time(d, send->posted));
+	advice(draft, "Post receives of at least %s. The message starts %d bytes into the buffer.",
+	       say_bytes(d, send->bytes + GRH_BYTES), GRH_BYTES);
+}
+
 static void tell_one_end(struct diagnosis *d, struct incident *incident)
 {
 	const struct request *request = incident->request;
@@ -52,7 +68,7 @@ static void tell_one_end(struct diagnosis *d, struct incident *incident)
 		summary(draft, "%s holds %s, %sless than the message that arrived",
 			say_request(d, request), say_bytes(d, request->bytes),
 			draft->finding.likely ? "likely " : "");
-		evidence(draft, "The SEND is not in the trace, so its length is not known.");
+		evidence(draft, "The trace does not show which SEND it met, or how long that was.");
 	}
 	if (incident->qp->init.qp_type == IBV_QPT_UD)
 		advice(draft,
@@ -66,7 +82,7 @@ static void tell_one_end(struct diagnosis *d, struct incident *incident)
 
 static bool explain(struct diagnosis *d, struct incident *incident)
 {
-	const struct request *request = incident->request, *partner = incident->partner;
+	const struct request *request = incident->request, *partner = incident->partner, *datagram;
 	int status = incident->status;
 
 	if (!request)
@@ -74,7 +90,10 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 	if (!request->queue->is_send) {
 		if (status != IBV_WC_LOC_LEN_ERR && status != IBV_WC_LOC_QP_OP_ERR)
 			return false;
-		if (partner && partner->bytes > request->bytes)
+		datagram = datagram_too_long_for(d, incident->qp, request);
+		if (datagram)
+			tell_datagram(d, incident, datagram);
+		else if (partner && partner->bytes > request->bytes)
 			tell_both(d, incident, request, partner, request);
 		else if (!partner)
 			tell_one_end(d, incident);

@@ -7,9 +7,7 @@
 
 static unsigned int path_mtu(const struct qp *qp)
 {
-	uint8_t mtu = qp ? qp->attr.path_mtu : 0;
-
-	return mtu >= IBV_MTU_256 && mtu <= IBV_MTU_4096 ? 128U << mtu : 0;
+	return qp ? mtu_bytes(qp->attr.path_mtu) : 0;
 }
 
 static bool mismatched(const struct qp *qp)
@@ -86,7 +84,8 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 			"%s failed because the path MTU is %u bytes at this end and %u at "
 			"the other",
 			say_request(d, request), path_mtu(qp), path_mtu(qp->peer));
-		evidence(draft, "Only messages of up to %u bytes can work; this one has %s.",
+		evidence(draft,
+			 "Only messages of up to %u bytes are sure to work; this one has %s.",
 			 smaller, say_bytes(d, send->bytes));
 		tell_both(d, draft, qp);
 		draft_rests_on_wait(draft, incident);
@@ -110,7 +109,7 @@ static void ended(struct diagnosis *d, struct object *object)
 		return;
 	summary(draft,
 		"%s has a path MTU of %u bytes and its peer %u: a message above %u bytes "
-		"will fail",
+		"can fail",
 		say_object(d, object), path_mtu(qp), path_mtu(qp->peer),
 		MIN(path_mtu(qp), path_mtu(qp->peer)));
 	tell_both(d, draft, qp);

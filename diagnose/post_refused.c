@@ -2,11 +2,7 @@
 /* A request that the provider would not take, for any reason but a full send queue. */
 #include "diagnose/kind.h"
 
-struct reason {
-	const char *variant, *text, *advice;
-};
-
-static struct reason find_reason(struct diagnosis *d, const struct failure *failure)
+static struct misfit find_reason(struct diagnosis *d, const struct failure *failure)
 {
 	const struct ev_post_refused *refusal = failure->event->data;
 	const struct request *request = failure->request;
@@ -18,36 +14,38 @@ static struct reason find_reason(struct diagnosis *d, const struct failure *fail
 				     : qp->init.max_recv_sge;
 
 	if (failure->object->undescribed)
-		return (struct reason){};
+		return (struct misfit){};
 	if (qp && !is_send && qp->srq)
-		return (struct reason){"srq", "the QP takes its receives from an SRQ",
+		return (struct misfit){"srq", "the QP takes its receives from an SRQ",
 				       "Post with ibv_post_srq_recv."};
 	if ((uint32_t)refusal->num_sge > max_sge)
-		return (struct reason){
+		return (struct misfit){
 			"sge",
 			say(d, "it has %d SGEs, and the queue was granted %u", refusal->num_sge,
 			    max_sge),
 			"Ask for more SGEs when creating the queue, or split the request."};
 	if (qp && request && request->send_flags & IBV_SEND_INLINE &&
 	    request->bytes > qp->init.max_inline)
-		return (struct reason){
+		return (struct misfit){
 			"inline",
 			say(d, "it has %s inline, and max_inline_data is %u",
 			    say_bytes(d, request->bytes), qp->init.max_inline),
 			"Set IBV_SEND_INLINE only up to the granted max_inline_data."};
 	if (qp && !qp->object.preexisting && qp->state < (is_send ? IBV_QPS_RTS : IBV_QPS_INIT))
-		return (struct reason){
+		return (struct misfit){
 			"state",
 			say(d, "the QP is in state %s", text_enum(NAMES_qp_state, qp->state).s),
 			"Post receives from INIT on, and sends only in RTS."};
-	return (struct reason){};
+	if (is_send && request && failure->error != ENOMEM && failure->error != ENOSPC)
+		return request_misfit(d, request);
+	return (struct misfit){};
 }
 
 static bool failure(struct diagnosis *d, const struct failure *failure)
 {
 	const struct ev_post_refused *refusal = failure->event->data;
 	const struct queue *queue;
-	struct reason reason;
+	struct misfit reason;
 	struct draft *draft;
 
 	if (failure->event->id != EV_post_refused)
@@ -59,7 +57,7 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 	if (!reason.text && (failure->error == ENOMEM || failure->error == ENOSPC)) {
 		if (queue->is_send)
 			return false;
-		reason = (struct reason){
+		reason = (struct misfit){
 			"full",
 			say(d, "the receive queue is full, at its granted depth of %u",
 			    queue->capacity),
@@ -86,8 +84,7 @@ static bool failure(struct diagnosis *d, const struct failure *failure)
 		 say_described(d, queue->object), refusal->accepted, refusal->refused);
 	advice(draft, "%s",
 	       reason.advice
-		       ?: "Check that this type of QP takes the opcode and flags, "
-			  "and that an atomic is 8 bytes, aligned.");
+		       ?: "Check that this device and this type of QP take the opcode and flags.");
 	return true;
 }
 

@@ -49,6 +49,33 @@ static bool explain_by_qp(struct diagnosis *d, struct incident *incident,
 	return true;
 }
 
+static bool explain_by_resources(struct diagnosis *d, struct incident *incident,
+				 const struct request *request)
+{
+	const struct qp *peer = incident->qp->peer;
+	struct draft *draft;
+
+	if (!peer || right_needed(request) == IBV_ACCESS_REMOTE_WRITE ||
+	    !(peer->attr.attr_mask & IBV_QP_MAX_DEST_RD_ATOMIC) || peer->attr.max_dest_rd_atomic)
+		return false;
+	draft = draft_incident(d, NAME, incident, request, "resources");
+	if (!draft)
+		return true;
+	summary(draft,
+		"%s was refused: the peer's %s has max_dest_rd_atomic 0, and so serves no "
+		"reads or atomics",
+		say_request(d, request), say_owned(d, &peer->object));
+	evidence(draft, "That QP was connected at %s.",
+		 say_site(d, peer->object.owner, peer->connect_caller));
+	if (peer->cm_id)
+		advice(draft, "Set responder_resources in the peer's rdma_conn_param, and "
+			      "initiator_depth in this end's, above 0.");
+	else
+		advice(draft, "Set max_dest_rd_atomic above 0, and to at least this end's "
+			      "max_rd_atomic, when the peer moves its QP to RTR.");
+	return true;
+}
+
 static bool explain_by_alignment(struct diagnosis *d, struct incident *incident,
 				 const struct request *request)
 {
@@ -130,8 +157,10 @@ static bool find_fault(struct diagnosis *d, struct incident *incident)
 			access_tell(d, NAME, incident, &access);
 			return true;
 		}
-		if (incident->status != STATUS_NONE && (explain_by_qp(d, incident, request) ||
-							explain_by_alignment(d, incident, request)))
+		if (incident->status != STATUS_NONE &&
+		    (explain_by_qp(d, incident, request) ||
+		     explain_by_resources(d, incident, request) ||
+		     explain_by_alignment(d, incident, request)))
 			return true;
 		if (!doubt.request || access.fault > doubt.fault)
 			doubt = access;

@@ -2,6 +2,7 @@
 pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
 
 add_library(rt_model STATIC
+  ah.c
   align.c
   cm.c
   cq.c

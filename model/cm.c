@@ -198,6 +198,7 @@ static void id_event(struct model *model, struct proc *proc, struct cm_id *id,
 	case EV_cm_send_rep:
 		step(model, id, event->id == EV_cm_send_req ? STEP_CONNECT : STEP_ACCEPT,
 		     connect->caller);
+		id->param = connect->param;
 		set_qp_by_number(id, connect->qp_num);
 		find_peer(model, id);
 		break;

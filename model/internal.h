@@ -86,8 +86,9 @@ void object_remember(struct model *model, struct object *object);
 struct object *destroy_event(struct model *model, struct proc *proc, const struct event *event,
 			     enum object_kind kind);
 
-/* verbs.c, memory.c, cm.c, mad.c */
+/* verbs.c, ah.c, memory.c, cm.c, mad.c */
 
+struct object *ah_create(struct model *model, struct proc *proc, const struct event *event);
 struct object *verbs_event(struct model *model, struct proc *proc, const struct event *event);
 struct object *memory_event(struct model *model, struct proc *proc, const struct event *event);
 struct object *cm_event(struct model *model, struct proc *proc, const struct event *event);
@@ -109,6 +110,8 @@ void peers_free(struct model *model);
 struct adapter *adapter_get(struct model *model, const struct host *host, const char *name);
 void adapter_add_gid(struct model *model, struct adapter *adapter, const char *gid);
 void adapter_add_lid(struct model *model, struct adapter *adapter, uint16_t lid);
+/* The adapters that have the address, or NULL. */
+GPtrArray *path_owners(const struct model *model, const struct ah_path *path);
 void qp_find_peer(struct model *model, struct qp *qp);
 void qp_pair(struct model *model, struct qp *a, struct qp *b);
 void qp_unpair(struct model *model, struct qp *qp);

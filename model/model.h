@@ -152,6 +152,8 @@ bool model_host_has_gid(const struct model *model, const struct host *host, cons
 /* The traced adapter, and the QP on it, that the QP's attributes name; else NULL. */
 struct adapter *qp_destination(const struct model *model, const struct qp *qp);
 struct qp *qp_target(const struct model *model, const struct qp *qp);
+/* The traced adapter that has the address; NULL if there is none, or no telling which. */
+struct adapter *ah_destination(const struct model *model, const struct ah *ah);
 /* The latest QP whose attributes name this one, whether or not that is mutual; else NULL. */
 struct qp *qp_sender(const struct qp *qp);
 /* NULL if the object is NULL or has no such queue. */

@@ -18,7 +18,7 @@ static const struct {
 	[OBJECT_MW] = {"memory window", sizeof(struct mr)},
 	[OBJECT_DM] = {"device memory block", sizeof(struct object)},
 	[OBJECT_QP] = {"QP", sizeof(struct qp)},
-	[OBJECT_AH] = {"address handle", sizeof(struct object)},
+	[OBJECT_AH] = {"address handle", sizeof(struct ah)},
 	[OBJECT_SRQ] = {"SRQ", sizeof(struct srq)},
 	[OBJECT_WQ] = {"WQ", sizeof(struct srq)},
 	[OBJECT_CM_CHANNEL] = {"CM event channel", sizeof(struct object)},

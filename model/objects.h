@@ -206,6 +206,8 @@ struct queue {
 	bool is_send;
 	/* Completions come in the order of the posts. */
 	bool ordered;
+	/* A UC QP's send queue: its requests succeed whether or not they arrive. */
+	bool unacknowledged;
 	/* The model's own: see queue_is_whole(); and its index in its CQ's `queues`. */
 	bool whole;
 	uint32_t losses, place;
@@ -257,6 +259,11 @@ struct cq {
 	/* The model's own. */
 	struct qp *last_qp;
 	GHashTable *qps;
+};
+
+struct ah {
+	struct object object;
+	struct ah_path path;
 };
 
 /* An SRQ or a WQ. */
@@ -332,6 +339,8 @@ struct cm_id {
 	/* It has no channel of the program's: librdmacm fetches and acks its events. */
 	bool synchronous;
 	uint32_t listen_id;
+	/* What its latest rdma_connect or rdma_accept was given. */
+	struct cm_param param;
 	/* The first time of each step, and the call behind it. */
 	uint64_t steps[CM_STEPS], callers[CM_STEPS];
 	uint8_t failure;

@@ -86,18 +86,20 @@ void adapter_add_lid(struct model *model, struct adapter *adapter, uint16_t lid)
 		adapter_add_gid(model, adapter, lid_text(text, lid));
 }
 
-/* The adapters that have the address which the QP sends to, or NULL. */
-static GPtrArray *addressed_by(const struct model *model, const struct qp *qp)
+GPtrArray *path_owners(const struct model *model, const struct ah_path *path)
 {
-	const struct ah_path *path = &qp->attr.ah;
 	GPtrArray *owners = NULL;
 	char text[LID_TEXT_SIZE];
 
-	if (!(qp->attr.attr_mask & IBV_QP_DEST_QPN))
-		return NULL;
 	if (path->is_global)
 		owners = g_hash_table_lookup(model->addresses, path->dgid);
 	return owners ?: g_hash_table_lookup(model->addresses, lid_text(text, path->dlid));
+}
+
+/* The adapters that have the address which the QP sends to, or NULL. */
+static GPtrArray *addressed_by(const struct model *model, const struct qp *qp)
+{
+	return qp->attr.attr_mask & IBV_QP_DEST_QPN ? path_owners(model, &qp->attr.ah) : NULL;
 }
 
 static bool sends_to(const struct model *model, const struct qp *from, const struct qp *to)

@@ -29,6 +29,7 @@ static struct object *qp_create(struct model *model, struct proc *proc, const st
 	queue_init(&qp->sq, object, cqs[0], init->max_send_wr);
 	queue_init(&qp->rq, object, cqs[1], init->max_recv_wr);
 	qp->sq.is_send = true;
+	qp->sq.unacknowledged = init->qp_type == IBV_QPT_UC;
 	/* EFA's SRD, a driver QP, completes out of order. */
 	qp->sq.ordered = qp->rq.ordered = init->qp_type != IBV_QPT_DRIVER;
 

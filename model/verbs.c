@@ -180,8 +180,7 @@ struct object *verbs_event(struct model *model, struct proc *proc, const struct 
 		return plain(model, proc, event, OBJECT_CHANNEL,
 			     EVENT_DATA(event, channel_create)->dev_id, OBJECT_DEVICE);
 	case EV_ah_create:
-		return plain(model, proc, event, OBJECT_AH, EVENT_DATA(event, ah_create)->pd_id,
-			     OBJECT_PD);
+		return ah_create(model, proc, event);
 	case EV_cq_alloc:
 		return cq_alloc(model, proc, event);
 	case EV_cq_resize:

@@ -1,44 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <errno.h>
 
-#include "diagnose/diagnose.h"
-#include "tests/unit/story.h"
+#include "tests/unit/verdict.h"
 
 #define LONG_WAIT (2000 * MILLISECOND)
-
-static struct report *report;
-
-/* The findings' severities and kinds, in order. */
-static void expect(const char *meant)
-{
-	g_autoptr(GString) got = g_string_new(NULL);
-
-	report = diagnose_trace(story_open(), trace_next, 0);
-	for (unsigned int i = 0; i < report->findings->len; i++) {
-		const struct finding *finding = report->findings->pdata[i];
-
-		g_string_append_printf(got, "%s%s %s", i ? ", " : "",
-				       severity_name(finding->severity), finding->kind);
-	}
-	assert_string_equal(got->str, meant);
-}
-
-static const struct finding *first(void)
-{
-	return report->findings->pdata[0];
-}
-
-static void assert_has(const char *text, const char *part)
-{
-	if (!strstr(text, part))
-		fail_msg("\"%s\" lacks \"%s\"", text, part);
-}
-
-static int teardown(void **state)
-{
-	report_free(g_steal_pointer(&report));
-	return story_teardown(state);
-}
 
 /* Host 0 sends to host 1, and is the current one. */
 static void connect_pair(void)
@@ -435,8 +400,6 @@ static void nonsense_gives_whole_findings(void **state)
 	}
 	assert_true(findings > 0);
 }
-
-#define TEST(name) cmocka_unit_test_teardown(name, teardown)
 
 int main(void)
 {
