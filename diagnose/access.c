@@ -195,7 +195,8 @@ static void tell_covering_mr(struct diagnosis *d, struct draft *draft, const str
 	if (!mr || mr == access->mr) {
 		if (access->fault == ACCESS_NO_KEY)
 			evidence(draft, "No MR of that process covers the address either.");
-		else if (out_of_bounds && is_far_off(access) && all_keys_known(access->qp))
+		else if (access->mr && out_of_bounds && is_far_off(access) &&
+			 all_keys_known(access->qp))
 			evidence(draft, "No other MR of that process covers the address: that "
 					"memory is not registered.");
 		return;

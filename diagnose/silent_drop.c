@@ -210,6 +210,18 @@ static void tell_loss(struct diagnosis *d, const struct drop *drop)
 		 text_duration(waited).s);
 }
 
+static void tell_at_target(struct diagnosis *d, const struct drop *drop)
+{
+	if (drop->cause == DROP_QKEY)
+		tell_qkey(d, drop);
+	else if (drop->cause == DROP_QP_ACCESS)
+		tell_qp_access(d, drop);
+	else if (drop->cause == DROP_MR_ACCESS)
+		tell_mr_access(d, drop);
+	else
+		tell_loss(d, drop);
+}
+
 void drop_tell(struct diagnosis *d, const struct drop *drop)
 {
 	struct qp *sender = drop->sender;
@@ -219,25 +231,12 @@ void drop_tell(struct diagnosis *d, const struct drop *drop)
 	    notes_of(d, &sender->object)->cause)
 		return;
 	/* Lost events may hide a refusal of the post, or a change at the target. */
-	if (drop->request.poster->losses || (drop->target && drop->target->object.owner->losses))
+	if (drop->request.poster->losses)
 		return;
-	switch (drop->cause) {
-	case DROP_TOO_LONG:
+	if (drop->cause == DROP_TOO_LONG)
 		tell_too_long(d, drop);
-		break;
-	case DROP_QKEY:
-		tell_qkey(d, drop);
-		break;
-	case DROP_QP_ACCESS:
-		tell_qp_access(d, drop);
-		break;
-	case DROP_MR_ACCESS:
-		tell_mr_access(d, drop);
-		break;
-	case DROP_NO_QP:
+	else if (drop->cause == DROP_NO_QP)
 		tell_no_qp(d, drop);
-		break;
-	default:
-		tell_loss(d, drop);
-	}
+	else if (!drop->target->object.owner->losses)
+		tell_at_target(d, drop);
 }
