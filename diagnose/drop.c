@@ -85,8 +85,10 @@ static bool is_in_use(const struct qp *qp)
 static void judge_receive(struct diagnosis *d, struct drop *drop, uint64_t needed)
 {
 	const struct queue *rq = qp_receive_queue(drop->target);
-	uint64_t *taken = &notes_of(d, rq->object)->receives_taken;
+	struct notes *notes = notes_of(d, rq->object);
+	uint64_t *taken = &notes->receives_taken;
 
+	notes->messages_sent++;
 	if (!queue_is_whole(rq))
 		return;
 	drop->target_state = drop->target->state;

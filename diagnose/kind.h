@@ -143,8 +143,8 @@ struct notes {
 	uint64_t posted_when_full;
 	bool was_full;
 	uint8_t refused_state;
-	/* QP or SRQ: the receives that UD or UC messages have used, if none was lost. */
-	uint64_t receives_taken;
+	/* QP or SRQ: the UD or UC messages sent to it, and the receives used if none was lost. */
+	uint64_t messages_sent, receives_taken;
 	/* CQ */
 	uint64_t events_when_suspected;
 	/* CM id: what failed in its process just before it was turned down. */

@@ -111,7 +111,7 @@ static struct qp *find_forsaken(struct diagnosis *d, const struct drop *drop)
 		if (qp == drop->sender || qp->init.qp_type != IBV_QPT_UD || qp->received ||
 		    qp->failed || !rq->posted || !queue_is_whole(rq) ||
 		    qp->object.created > drop->request.posted ||
-		    notes_of(d, rq->object)->receives_taken ||
+		    notes_of(d, rq->object)->messages_sent ||
 		    wait_since(qp, drop->request.posted) < STALL)
 			continue;
 		if (found)
@@ -195,6 +195,9 @@ static void tell_loss(struct diagnosis *d, const struct drop *drop)
 	struct draft *draft;
 
 	if (target->failed || rq->succeeded != drop->receives || waited < STALL)
+		return;
+	/* Another host's clock may have put the message's arrival before its post. */
+	if (notes_of(d, rq->object)->messages_sent <= rq->succeeded)
 		return;
 	/* A burst outran a receiver that goes on replacing its receives. */
 	if (drop->cause == DROP_NO_RECEIVE && drop->receives && rq->posted > drop->receives)

@@ -331,6 +331,16 @@ static void a_receive_may_be_posted_while_the_datagram_travels(void **state)
 	expect("");
 }
 
+static void a_datagram_may_seem_to_arrive_before_it_is_sent(void **state)
+{
+	open_ud_pair();
+	give_receive();
+	story_complete(5, IBV_WC_SUCCESS, IBV_WC_RECV, SECOND_QP_NUM);
+	send_datagram(8, SECOND_QP_NUM, QKEY);
+	receiver_gives_up();
+	expect("");
+}
+
 static void a_first_receive_that_came_too_late_is_only_likely(void **state)
 {
 	open_ud_pair();
@@ -435,6 +445,7 @@ int main(void)
 		TEST(a_datagram_that_was_refused_was_not_dropped),
 		TEST(nor_was_one_that_failed),
 		TEST(a_receive_may_be_posted_while_the_datagram_travels),
+		TEST(a_datagram_may_seem_to_arrive_before_it_is_sent),
 		TEST(a_first_receive_that_came_too_late_is_only_likely),
 		TEST(a_datagram_that_nobody_waited_for_is_no_loss),
 		TEST(nor_is_one_to_a_qp_that_has_gone),

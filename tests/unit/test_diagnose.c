@@ -372,21 +372,50 @@ static void add_nonsense(GRand *random)
 	story_add(id, data);
 }
 
+/* Both ends get a QP of another type in place of theirs, and an address handle. */
+static void change_transport(enum ibv_qp_type type)
+{
+	for (unsigned int host = 0; host < 2; host++) {
+		struct ev_ah_create ah = {NEXT_ID, PD, .ah.is_global = 1,
+					  .res.call = CALL_ibv_create_ah};
+
+		story_as(host, 10 + host);
+		TELL(qp_create, QP, QP_NUM, type, PD, CQ, CQ, .res.call = CALL_ibv_create_qp);
+		story_connect(!host, QP_NUM);
+		g_snprintf(ah.ah.dgid, sizeof(ah.ah.dgid), "::ffff:192.0.2.%u", !host);
+		story_add(EV_ah_create, &ah);
+	}
+}
+
+static void add_message(GRand *random, enum ibv_qp_type type)
+{
+	SEND(8, .opcode = g_rand_int_range(random, 0, 4), .rkey = g_rand_int_range(random, 0, 2));
+	if (type == IBV_QPT_UD)
+		TELL(wr_ud_addr, QP, NEXT_ID, QP_NUM + g_rand_int_range(random, 0, 2));
+}
+
 static void nonsense_gives_whole_findings(void **state)
 {
 	const char *rounds = g_getenv("RDMATRACE_FUZZ_ROUNDS");
 	unsigned int findings = 0;
 
-	for (unsigned int seed = 0; seed < g_ascii_strtoull(rounds ?: "300", NULL, 10); seed++) {
+	for (unsigned int seed = 0; seed < g_ascii_strtoull(rounds ?: "600", NULL, 10); seed++) {
 		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+		enum ibv_qp_type type = seed % 4 > 1 ? IBV_QPT_RC
+					: seed % 2   ? IBV_QPT_UC
+						     : IBV_QPT_UD;
 
 		connect_pair();
+		if (type != IBV_QPT_RC)
+			change_transport(type);
 		for (int i = 0; i < 300; i++) {
 			unsigned int host = g_rand_int_range(random, 0, 2);
 
 			story_as(host, 10 + host + (g_rand_int_range(random, 0, 9) == 0));
 			story_wait(g_rand_int_range(random, 0, 200 * MILLISECOND));
 			add_nonsense(random);
+			if (type != IBV_QPT_RC && i % 8 == 0)
+				add_message(random, type);
 		}
 		report = diagnose_trace(story_open(), trace_next, 0);
 		for (unsigned int i = 0; i < report->findings->len; i++, findings++) {
