@@ -217,6 +217,7 @@ struct object *cq_event(struct model *model, struct proc *proc, const struct eve
 			cq->spin_ns += event->time - cq->last_poll;
 		}
 		cq->last_poll = event->time;
+		cq->empty_events = poll->rc ? 0 : cq->empty_events + 1;
 		cq->polls_since_arm++;
 		cq->run += MAX(poll->rc, 0);
 		cq->longest_run = MAX(cq->longest_run, cq->run);
@@ -234,7 +235,7 @@ struct object *cq_event(struct model *model, struct proc *proc, const struct eve
 		if (arm->rc)
 			break;
 		cq->armed = true;
-
+		cq->empty_events = 0;
 		cq->solicited_only = arm->solicited_only;
 		cq->arm_time = event->time;
 		cq->arm_caller = arm->caller;

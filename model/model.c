@@ -65,6 +65,10 @@ static struct object *control_event(struct model *model, struct proc *proc,
 	case EV_process_start:
 		proc_start(model, proc);
 		return NULL;
+	case EV_process_exit:
+		proc->exit = EVENT_DATA(event, process_exit)->abrupt ? EXIT_ABRUPT : EXIT_CALLED;
+		proc->exit_status = EVENT_DATA(event, process_exit)->exit_status;
+		return NULL;
 	case EV_process_end:
 		proc_end(model, proc, EVENT_DATA(event, process_end)->still_running);
 		return NULL;

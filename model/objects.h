@@ -45,6 +45,13 @@ struct proc {
 	uint64_t first, last, ended;
 	/* It was still running when the trace ended, or the trace does not say. */
 	bool outlived_trace;
+	/* How it ended, if the trace says. Abrupt is by a signal, _exit or exec. */
+	enum {
+		EXIT_UNKNOWN,
+		EXIT_CALLED,
+		EXIT_ABRUPT,
+	} exit;
+	uint8_t exit_status;
 	/* The event classes that were recorded. */
 	uint32_t classes;
 	/* How often, and when last, events that may have been its own were lost. */
@@ -67,7 +74,9 @@ struct proc {
 	struct ids *ids;
 	GHashTable *qps, *keys[2];
 	struct mr *unindexed;
+	/* Its children that are alive, or have a descendant that is; and whether it is such a one. */
 	unsigned int children;
+	bool holds_parent;
 };
 
 enum object_kind {
@@ -240,6 +249,8 @@ struct cq {
 	uint64_t last_poll, drained;
 	/* The latest count of empty polls, and when it was reported. */
 	uint64_t idle_polls, idle_reported;
+	/* How many poll events in a row, since the last arm, have found nothing. */
+	uint64_t empty_events;
 	/* The empty polls that a later poll reported, and the time between polls that they lay in. */
 	uint64_t spin_polls, spin_ns;
 	/* Completions polled without finding the CQ empty: now, and at most. */

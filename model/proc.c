@@ -62,11 +62,14 @@ void proc_end(struct model *model, struct proc *proc, bool outlived_trace)
 	for (unsigned int i = 0; i < proc->held->len; i++)
 		NOTIFY(model, cm_released, proc, &g_array_index(proc->held, struct held_event, i),
 		       false);
-	if (proc->parent && !--proc->parent->children && proc->parent->ended)
-		proc_end_objects(model, proc->parent);
-	/* A child holds its parent's descriptors open, and so its objects. */
-	if (!proc->children && !outlived_trace)
+	/* A child holds the descriptors of all its ancestors open, and so their objects. */
+	for (; proc->ended && !proc->children && !proc->outlived_trace; proc = proc->parent) {
 		proc_end_objects(model, proc);
+		if (!proc->holds_parent)
+			break;
+		proc->holds_parent = false;
+		proc->parent->children--;
+	}
 }
 
 void proc_start(struct model *model, struct proc *proc)
@@ -80,6 +83,7 @@ void proc_start(struct model *model, struct proc *proc)
 			return;
 	proc->parent = proc_get(model, parent);
 	proc->parent->children++;
+	proc->holds_parent = true;
 }
 
 void proc_add_module(struct proc *proc, const struct ev_module *event)
