@@ -7,6 +7,7 @@ add_library(rt_diagnose STATIC
   cm_call_refused.c
   cm_rejected.c
   cm_unresolved.c
+  command_failed.c
   completion_error.c
   coverage.c
   cq_overrun.c
@@ -15,7 +16,9 @@ add_library(rt_diagnose STATIC
   diagnose.c
   draft.c
   drop.c
+  ending.c
   first_failure.c
+  futile_wait.c
   hot_registration.c
   incident.c
   invalid_request.c
@@ -31,6 +34,7 @@ add_library(rt_diagnose STATIC
   no_receive.c
   object_busy.c
   path.c
+  peer_died.c
   peer_unreachable.c
   post_refused.c
   qp_create_refused.c

@@ -36,7 +36,7 @@ static void fetched(struct diagnosis *d, const struct event *event, struct proc 
 	if (notes->cause || notes->provisional)
 		return;
 	is_port = object->kind == OBJECT_DEVICE;
-	draft = draft_open(
+	draft = draft_open_provisional(
 		d, async->event == IBV_EVENT_QP_ACCESS_ERR ? "remote-access" : "async-error",
 		is_port ? SEVERITY_WARNING : SEVERITY_ERROR, proc, event->time,
 		object->creation.caller, text_enum(NAMES_async_event, async->event).s);

@@ -3,6 +3,8 @@
 #include <rdma/rdma_cma.h>
 
 #include "diagnose/kind.h"
+#include "model/address.h"
+#include "reader/clocks.h"
 
 #define NAME "cm-rejected"
 #define NO_LISTENER 8
@@ -31,7 +33,8 @@ static const char *meaning(struct diagnosis *d, int status)
 		[25] = "port redirected",
 		[26] = "invalid MTU",
 		[27] = "insufficient responder resources",
-		[REJECTED_BY_CONSUMER] = "consumer defined: the other program turned it down",
+		[REJECTED_BY_CONSUMER] =
+			"consumer defined: the other program turned it down, or ended",
 		[29] = "invalid RNR retry count",
 		[30] = "duplicate local communication id",
 		[31] = "invalid class version",
@@ -42,6 +45,20 @@ static const char *meaning(struct diagnosis *d, int status)
 	if (status < 0)
 		return say_errno(d, status);
 	return (status < (int)COUNT_OF(meanings) ? meanings[status] : NULL) ?: "a rare reason";
+}
+
+static void tell_departure(struct diagnosis *d, struct draft *draft, struct proc *proc)
+{
+	const struct blocked_call *last = &proc_notes_of(d, proc)->last_call;
+
+	summary(draft, "%s: %s %s", draft->finding.summary, say_proc(d, proc),
+		say_proc_end(d, proc));
+	evidence(draft, "%s ended without completing the connection, or calling rdma_reject.",
+		 say_proc(d, proc));
+	if (last->caller && !proc_lost_since(proc, proc->last))
+		evidence(draft, "Its last call was %s.", say_last_call(d, proc));
+	if (proc_ended_badly(d, proc) && draft->finding.count == 1)
+		draft->departed = proc;
 }
 
 static void tell_rejecter(struct diagnosis *d, struct draft *draft, struct cm_id *id)
@@ -57,10 +74,12 @@ static void tell_rejecter(struct diagnosis *d, struct draft *draft, struct cm_id
 		evidence(draft, "%s destroyed its id at %s, which rejects the connection.", who,
 			 say_site(d, object->owner, object->destruction.caller));
 	else if (object->destroyed)
-		evidence(draft, "%s ended without completing the connection.", who);
+		tell_departure(d, draft, object->owner);
 	if (failed) {
 		evidence(draft, "Just before, in that process, %s.", failed);
 		advice(draft, "Mend that failure: the rejection follows from it.");
+	} else if (!id->steps[STEP_REJECT] && object->fate == FATE_PROCESS_ENDED) {
+		advice(draft, "Find out why that process ended: the rejection follows from that.");
 	} else {
 		advice(draft,
 		       "See why that program turns the request down; no RDMA call failed in it "
@@ -91,6 +110,13 @@ void await_connection(struct diagnosis *d, const struct cm_id *id)
 		      SEVERITY_NOTE, "A later connection succeeded.");
 }
 
+/* Nothing explains its answer yet: the recorder notices a death later than the kernel does. */
+static bool is_silent(struct diagnosis *d, struct cm_id *id)
+{
+	return !id->steps[STEP_REJECT] && !id->object.destroyed &&
+	       !notes_of(d, &id->object)->failed_before;
+}
+
 static void rejected(struct diagnosis *d, struct cm_id *id, const struct ev_cm_event_handler *got)
 {
 	struct proc *proc = id->object.owner;
@@ -118,11 +144,16 @@ static void rejected(struct diagnosis *d, struct cm_id *id, const struct ev_cm_e
 			 .s);
 	if (id->peer) {
 		tell_rejecter(d, draft, id->peer);
+		if (by_program && is_silent(d, id->peer)) {
+			draft->rejecter = OBJECT_AS(cm_id, object_get(&id->peer->object));
+			g_ptr_array_add(d->unheard, draft);
+		}
 	} else if (got->status == NO_LISTENER || got->status == -ECONNREFUSED) {
 		advice(draft,
 		       "Start the server first, or retry; check the address, the port and the "
 		       "port space at both ends.");
 		draft->address = g_intern_string(id->path.dstaddr);
+		draft->bound = listener_find_bound(d, draft->address);
 		g_ptr_array_add(d->unheard, draft);
 	} else {
 		evidence(draft, "The other end's answer is not in the trace.%s",
@@ -210,6 +241,39 @@ static void ended(struct diagnosis *d, struct object *object)
 		note_failure_before(d, OBJECT_AS(cm_id, object));
 }
 
+static void tell_near_miss(struct diagnosis *d, struct draft *draft)
+{
+	uint16_t port = g_ascii_strtoull(address_port(draft->address) + 1, NULL, 10);
+	uint16_t swapped = GUINT16_SWAP_LE_BE(port);
+	const struct listener *listener = listener_find(
+		d, say(d, "%s:%u", address_host(d, draft->address), swapped), draft->finding.time);
+
+	if (draft->bound && !draft->bound->losses) {
+		evidence(draft, "%s had bound that address and port, and never listened on it.",
+			 say_proc(d, draft->bound));
+		advice(draft, "Call rdma_listen after rdma_bind_addr in the server, and check what "
+			      "it returns.");
+	} else if (listener) {
+		evidence(draft, "Port %u is %u with its two bytes swapped.", swapped, port);
+		advice(draft, "Set the port with htons() at both ends: one of them lacks it, or "
+			      "applies it twice.");
+	}
+}
+
+/* A process that did nothing more after the rejection, and whose id went with it, had died. */
+static void reconsider_rejecter(struct diagnosis *d, struct draft *draft)
+{
+	struct cm_id *id = g_steal_pointer(&draft->rejecter);
+	const struct proc *owner = id->object.owner;
+	uint64_t doubt = clocks_doubt(owner->process->host, draft->proc->process->host);
+
+	if (id->object.fate == FATE_PROCESS_ENDED && !id->steps[STEP_REJECT] &&
+	    !owner->outlived_trace && !proc_lost_since(owner, owner->last) &&
+	    owner->last <= draft->finding.time + doubt)
+		tell_rejecter(d, draft, id);
+	object_put(d->model, &id->object);
+}
+
 static void tell_listeners(struct diagnosis *d, struct draft *draft)
 {
 	uint64_t time = draft->finding.time;
@@ -236,13 +300,20 @@ static void tell_listeners(struct diagnosis *d, struct draft *draft)
 		evidence(draft, "%s listens on %s, at %s.", say_proc(d, listener->proc),
 			 listener->address, say_site(d, listener->proc, listener->caller));
 	}
+	if (!same && address_has_port(draft->address))
+		tell_near_miss(d, draft);
 }
 
 static void finish(struct diagnosis *d, struct proc *proc)
 {
-	for (unsigned int i = 0; i < d->unheard->len; i++)
-		if (((struct draft *)d->unheard->pdata[i])->proc == proc)
-			tell_listeners(d, d->unheard->pdata[i]);
+	for (unsigned int i = 0; i < d->unheard->len; i++) {
+		struct draft *draft = d->unheard->pdata[i];
+
+		if (draft->proc == proc && draft->rejecter)
+			reconsider_rejecter(d, draft);
+		else if (draft->proc == proc)
+			tell_listeners(d, draft);
+	}
 }
 
 const struct kind kind_cm_rejected = {

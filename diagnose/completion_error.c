@@ -47,8 +47,8 @@ static void tell_flush(struct diagnosis *d, struct incident *incident)
 		d->latest = notes->provisional;
 		return;
 	}
-	draft = draft_open(d, NAME, SEVERITY_WARNING, incident->proc, incident->time,
-			   qp->object.creation.caller, "flush");
+	draft = draft_open_provisional(d, NAME, SEVERITY_WARNING, incident->proc, incident->time,
+				       qp->object.creation.caller, "flush");
 	notes->provisional = d->latest;
 	if (!draft)
 		return;

@@ -22,8 +22,24 @@ void coverage_bypass(struct diagnosis *d, const struct event *event, struct proc
 						    say_site(d, proc, result->caller)));
 }
 
+void coverage_recorder_event(struct diagnosis *d, const struct event *event)
+{
+	const struct ev_recording_note *note = event->data;
+
+	d->has_recorder |= event->id == EV_recording_start;
+	if (event->id == EV_recording_note && note->note == NOTE_SNAPSHOT) {
+		g_autofree char *text = g_strndup(note->text, note->text_len);
+
+		g_ptr_array_add(d->snapshots, text_escape(text));
+		d->last_snapshot = event->time;
+	} else if (event->id == EV_recording_end && d->last_snapshot) {
+		d->unsaved = elapsed(d->last_snapshot, event->time);
+	}
+}
+
 void coverage_qp_ended(struct diagnosis *d, struct qp *qp)
 {
+	d->has_connected_qp |= qp->connected != 0;
 	if (qp->connected && (qp->sq.posted || qp->received || qp->failed) && !qp_sender(qp) &&
 	    !qp_target(d->model, qp))
 		d->untraced_peers++;
@@ -40,7 +56,9 @@ static void tell_processes(struct diagnosis *d)
 
 		if (!proc)
 			continue;
-		d->report->processes++;
+		d->report->start =
+			d->report->processes++ ? MIN(d->report->start, proc->first) : proc->first;
+		d->report->end = MAX(d->report->end, proc->last);
 		classes &= proc->classes;
 		late += proc->joined_late;
 		incomplete += proc->objects_missing;
@@ -74,25 +92,44 @@ static void tell_sites(struct diagnosis *d)
 			   "rdma-core's headers that was not inlined. Build with -O1 or above.");
 }
 
+static void tell_gaps(struct diagnosis *d)
+{
+	const GPtrArray *gaps = trace_gaps(d->trace);
+	GPtrArray *snapshots = d->snapshots;
+
+	for (unsigned int i = 0; i < gaps->len; i++)
+		if (!g_ptr_array_find_with_equal_func(snapshots, gaps->pdata[i], g_str_equal, NULL))
+			blind_spot(d, "%s", (const char *)gaps->pdata[i]);
+	if (snapshots->len)
+		blind_spot(d, "Anything outside the flight recorder's %s (%s).",
+			   say_count(d, snapshots->len, "snapshot"),
+			   (const char *)snapshots->pdata[0]);
+	if (d->unsaved >= STALL)
+		blind_spot(d, "The last %s of the recording, which came after the last snapshot.",
+			   text_duration(d->unsaved).s);
+	if (!d->has_recorder && d->has_connected_qp && !d->report->requests &&
+	    !d->report->completions)
+		blind_spot(d,
+			   "QPs were connected, but the trace has no post and no completion. If "
+			   "this is the lttng folder of a recording, they are in the lane folder "
+			   "beside it: give the folder that holds both.");
+}
+
 void coverage_finish(struct diagnosis *d)
 {
 	const struct trace *trace = d->trace;
-	const GPtrArray *gaps = trace_gaps(trace);
 	struct report *report = d->report;
 	uint64_t lost = trace_lost(trace) - trace_kernel_lost(trace);
 	GHashTableIter iter;
 	void *bypass;
 
 	report->epoch = trace_epoch(trace);
-	report->start = model_start(d->model);
-	report->end = model_now(d->model);
 	report->hosts = trace_hosts(trace)->len;
 	report->lost_events = trace_lost(trace);
 	if (report->partial)
 		blind_spot(d, "Only the first %.0f%% of the trace was read.",
 			   100 * trace_progress(trace));
-	for (unsigned int i = 0; i < gaps->len; i++)
-		blind_spot(d, "%s", (const char *)gaps->pdata[i]);
+	tell_gaps(d);
 	if (lost)
 		blind_spot(
 			d,

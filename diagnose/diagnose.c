@@ -67,6 +67,7 @@ static void proc_notes_free(void *pointer)
 	g_hash_table_unref(notes->tallies);
 	g_array_unref(notes->mappings);
 	g_ptr_array_unref(notes->netdevs);
+	ending_free(notes->ending);
 	g_free(notes);
 }
 
@@ -114,12 +115,9 @@ static void on_refusal(struct diagnosis *d, struct failure *failure)
 
 static void on_recorder_event(struct diagnosis *d, const struct event *event)
 {
-	const struct ev_recording_end *end = event->data;
-
-	if (event->id != EV_recording_end)
-		return;
-	d->recording_ended = true;
-	d->command_failed |= end->exit_status || end->signal;
+	coverage_recorder_event(d, event);
+	if (event->id == EV_recording_end)
+		command_ended(d, event);
 }
 
 static inline bool is_routine(const struct event *event)
@@ -147,6 +145,7 @@ static void on_event(void *context, const struct event *event, struct proc *proc
 		on_recorder_event(d, event);
 		return;
 	}
+	d->report->end = event->time;
 	if (event->id == EV_bypass)
 		coverage_bypass(d, event, proc);
 	if (event->id == EV_cm_listen && object)
@@ -222,6 +221,8 @@ static void on_posted(void *context, const struct request *request)
 		drop_posted(d, request);
 	if (!request->queue->is_send || opcode_consumes_receive(request->opcode))
 		no_receive_posted(d, request);
+	else if (G_UNLIKELY(!request->serial) && request->opcode == IBV_WR_RDMA_WRITE)
+		ending_first_write(d, request);
 }
 
 static void on_request_ended(void *context, const struct request *request, enum request_end how,
@@ -239,11 +240,14 @@ static void on_request_ended(void *context, const struct request *request, enum 
 static void on_completion(void *context, const struct completion *completion)
 {
 	struct diagnosis *d = context;
+	struct proc_notes *notes = proc_notes_of(d, completion->cq->object.owner);
 
 	d->report->completions++;
 	/* A QP's requests are dropped at its end, and its flushes may still be polled. */
 	d->unjoined += !completion->request && completion->wc->status != IBV_WC_WR_FLUSH_ERR;
-	proc_notes_of(d, completion->cq->object.owner)->completions++;
+	notes->completions++;
+	if (G_LIKELY(!completion->wc->status))
+		notes->last_success = completion->time;
 	if (G_UNLIKELY(completion->wc->status)) {
 		incident_from_error(d, completion);
 	} else if (completion->request && completion->qp) {
@@ -286,6 +290,8 @@ struct diagnosis *diagnosis_new(struct model *model, struct symbols *symbols,
 	d->scratch = g_ptr_array_new_with_free_func(g_free);
 	d->proc_notes = g_ptr_array_new_with_free_func(proc_notes_free);
 	d->listeners = g_array_new(false, false, sizeof(struct listener));
+	d->commands = commands_new();
+	d->snapshots = g_ptr_array_new_with_free_func(g_free);
 	d->unheard = g_ptr_array_new();
 	d->unresolved = g_ptr_array_new();
 	d->bypasses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -300,6 +306,7 @@ const struct report *diagnosis_finish(struct diagnosis *d)
 	for (unsigned int i = 0; i < procs->len; i++)
 		if (procs->pdata[i])
 			TELL_KINDS(finish, d, procs->pdata[i]);
+	TELL_KINDS(conclude, d);
 	drafts_publish(d);
 	coverage_finish(d);
 	return d->report;
@@ -313,6 +320,7 @@ void report_free(struct report *report)
 	g_ptr_array_unref(report->blind_spots);
 	g_free(report->first_to_fail);
 	g_free(report->order_unknown);
+	g_free(report->command_failure);
 	g_free(report);
 }
 
@@ -325,6 +333,8 @@ void diagnosis_free(struct diagnosis *d)
 	g_ptr_array_unref(d->scratch);
 	g_ptr_array_unref(d->proc_notes);
 	g_array_unref(d->listeners);
+	g_array_unref(d->commands);
+	g_ptr_array_unref(d->snapshots);
 	g_ptr_array_unref(d->unheard);
 	g_ptr_array_unref(d->unresolved);
 	g_hash_table_unref(d->bypasses);

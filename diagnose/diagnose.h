@@ -41,6 +41,10 @@ struct report {
 	const struct finding *first_failure;
 	/* Whose that was. Both are NULL, and a sentence says why, if the clocks cannot tell. */
 	char *first_to_fail, *order_unknown;
+	/* It was that process's end that led to the error. */
+	bool first_departed;
+	/* "the command exited with 1"; NULL if none is known to have failed. */
+	char *command_failure;
 	/* Times are shown as seconds after `epoch`, as `show` has them. */
 	uint64_t epoch, start, end;
 	unsigned int processes, hosts;

@@ -4,6 +4,8 @@
 
 /* LTTng places a loss only to within a packet. */
 #define LOSS_MARGIN (1000 * MS)
+/* Past this many, the provisional occurrences of a fault share their words. */
+#define MAX_TWINS 1024
 
 /* What makes two occurrences the same fault. The places are the symbols'. No text is NULL. */
 struct identity {
@@ -64,21 +66,43 @@ static struct draft *draft_new(struct diagnosis *d, const char *kind, const stru
 	return draft;
 }
 
+static struct draft *twin_of(struct diagnosis *d, struct draft *draft, const struct call_site *site)
+{
+	GPtrArray *twins = draft->twins = draft->twins ?: g_ptr_array_new();
+
+	for (unsigned int i = 0; i < twins->len; i++)
+		if (!((struct draft *)twins->pdata[i])->finding.count)
+			return twins->pdata[i];
+	if (twins->len < MAX_TWINS)
+		g_ptr_array_add(twins, draft_new(d, draft->finding.kind, site));
+	return twins->pdata[twins->len - 1];
+}
+
+static void note_onset(struct draft *draft, void *proc, uint64_t time)
+{
+	const uint64_t *earliest = g_hash_table_lookup(draft->procs, proc);
+
+	if (!earliest || time < *earliest)
+		g_hash_table_insert(draft->procs, proc, g_memdup2(&time, sizeof(time)));
+}
+
 static struct draft *occur(struct diagnosis *d, const char *kind, enum severity severity,
 			   struct proc *proc, uint64_t time, uint64_t caller, const char *variant,
-			   int error)
+			   int error, bool is_provisional)
 {
 	const struct call_site *site = caller ? symbols_find(d->symbols, proc, caller) : NULL;
 	struct identity identity = {kind, variant, site ? site->place : "",
 				    site && site->outer_place ? site->outer_place : "", error};
 	struct draft *draft = g_hash_table_lookup(d->by_identity, &identity);
-	const uint64_t *earliest;
 
+	if (draft && draft->finding.count && is_provisional)
+		draft = twin_of(d, draft, site);
 	/* If all its occurrences were withdrawn, its words are about one of those. */
 	if (draft && !draft->finding.count) {
 		g_ptr_array_set_size(draft->finding.evidence, 0);
 		g_hash_table_remove_all(draft->procs);
 		draft->flushes = draft->peer_errors = 0;
+		draft->finding.severity = SEVERITY_NOTE;
 	}
 	if (!draft) {
 		draft = draft_new(d, kind, site);
@@ -87,9 +111,7 @@ static struct draft *occur(struct diagnosis *d, const char *kind, enum severity 
 	}
 	d->latest = draft;
 	draft->finding.severity = MIN(draft->finding.severity, severity);
-	earliest = g_hash_table_lookup(draft->procs, proc);
-	if (!earliest || time < *earliest)
-		g_hash_table_insert(draft->procs, proc, g_memdup2(&time, sizeof(time)));
+	note_onset(draft, proc, time);
 	if (draft->finding.count++)
 		return NULL;
 	draft->finding.time = time;
@@ -101,14 +123,21 @@ static struct draft *occur(struct diagnosis *d, const char *kind, enum severity 
 struct draft *draft_open(struct diagnosis *d, const char *kind, enum severity severity,
 			 struct proc *proc, uint64_t time, uint64_t caller, const char *variant)
 {
-	return occur(d, kind, severity, proc, time, caller, variant, 0);
+	return occur(d, kind, severity, proc, time, caller, variant, 0, false);
+}
+
+struct draft *draft_open_provisional(struct diagnosis *d, const char *kind, enum severity severity,
+				     struct proc *proc, uint64_t time, uint64_t caller,
+				     const char *variant)
+{
+	return occur(d, kind, severity, proc, time, caller, variant, 0, true);
 }
 
 struct draft *draft_failure(struct diagnosis *d, const char *kind, const struct failure *failure,
 			    const char *variant)
 {
 	return occur(d, kind, SEVERITY_ERROR, failure->proc, failure->event->time, failure->caller,
-		     variant, failure->error);
+		     variant, failure->error, false);
 }
 
 #define ESCAPED(format) \
@@ -164,18 +193,86 @@ static void tell_flushes(struct diagnosis *d, struct draft *draft)
 			 say_count(d, draft->peer_errors, "error completion"));
 }
 
-static enum severity final_severity(struct diagnosis *d, struct draft *draft)
+bool proc_lost_since(const struct proc *proc, uint64_t time)
+{
+	return proc->losses && proc->last_loss + LOSS_MARGIN > time;
+}
+
+static bool has_bad_end(const struct diagnosis *d, const struct draft *draft)
+{
+	GHashTableIter iter;
+	void *proc;
+
+	g_hash_table_iter_init(&iter, draft->procs);
+	while (g_hash_table_iter_next(&iter, &proc, NULL))
+		if (proc_ended_badly(d, proc))
+			return true;
+	return false;
+}
+
+static enum severity final_severity(const struct diagnosis *d, const struct draft *draft)
 {
 	enum severity severity = draft->finding.severity;
 
-	if (!draft->finding.count ||
-	    (draft->rests_on && draft->proc->last_loss + LOSS_MARGIN > draft->rests_on))
+	if (!draft->finding.count || (draft->needs_bad_end && !has_bad_end(d, draft)) ||
+	    (draft->rests_on && proc_lost_since(draft->proc, draft->rests_on)))
 		return SEVERITY_NONE;
-	if (draft->forgiven >= draft->finding.count) {
+	if (draft->forgiven >= draft->finding.count)
 		severity = MAX(severity, draft->if_forgiven);
-		evidence(draft, "%s", draft->forgiveness);
-	}
 	return d->command_failed ? severity : MAX(severity, draft->if_command_succeeded);
+}
+
+GHashTable *drafts_procs(struct diagnosis *d, enum severity severity)
+{
+	GHashTable *procs = g_hash_table_new(NULL, NULL);
+
+	for (unsigned int i = 0; i < d->drafts->len; i++) {
+		const struct draft *draft = d->drafts->pdata[i];
+		GHashTableIter iter;
+		void *proc;
+
+		if (final_severity(d, draft) > severity)
+			continue;
+		g_hash_table_iter_init(&iter, draft->procs);
+		while (g_hash_table_iter_next(&iter, &proc, NULL))
+			g_hash_table_add(procs, proc);
+	}
+	return procs;
+}
+
+static void absorb(struct draft *draft, struct draft *twin)
+{
+	GHashTableIter iter;
+	void *proc, *time;
+
+	draft->finding.severity = MIN(draft->finding.severity, twin->finding.severity);
+	draft->finding.count += twin->finding.count;
+	draft->flushes += twin->flushes;
+	draft->peer_errors += twin->peer_errors;
+	g_hash_table_iter_init(&iter, twin->procs);
+	while (g_hash_table_iter_next(&iter, &proc, &time))
+		note_onset(draft, proc, *(uint64_t *)time);
+	twin->finding.count = 0;
+}
+
+/* The earliest occurrence that stands speaks for all that do. */
+static void merge_twins(struct draft *draft)
+{
+	GPtrArray *twins = draft->twins;
+
+	for (unsigned int i = 0; twins && i < twins->len; i++) {
+		struct draft *twin = twins->pdata[i];
+
+		if (!twin->finding.count)
+			continue;
+		if (draft->finding.count && draft->finding.time <= twin->finding.time) {
+			absorb(draft, twin);
+			continue;
+		}
+		if (draft->finding.count)
+			absorb(twin, draft);
+		draft = twin;
+	}
 }
 
 static int by_severity_then_time(const void *left, const void *right)
@@ -192,6 +289,8 @@ void drafts_publish(struct diagnosis *d)
 {
 	struct report *report = d->report;
 
+	for (unsigned int i = 0; i < d->drafts->len; i++)
+		merge_twins(d->drafts->pdata[i]);
 	for (unsigned int i = d->drafts->len; i--;) {
 		struct draft *draft = d->drafts->pdata[i];
 		struct finding *finding = &draft->finding;
@@ -199,6 +298,8 @@ void drafts_publish(struct diagnosis *d)
 		finding->severity = final_severity(d, draft);
 		if (finding->severity == SEVERITY_NONE)
 			continue;
+		if (draft->forgiven >= finding->count)
+			evidence(draft, "%s", draft->forgiveness);
 		tell_flushes(d, draft);
 		finding->who = text_escape(say_proc(d, draft->proc));
 		finding->processes = g_hash_table_size(draft->procs);
@@ -222,5 +323,6 @@ void draft_free(void *pointer)
 	g_free(draft->finding.advice);
 	g_ptr_array_unref(draft->finding.evidence);
 	g_hash_table_unref(draft->procs);
+	g_clear_pointer(&draft->twins, g_ptr_array_unref);
 	g_free(draft);
 }

@@ -9,6 +9,14 @@ struct onset {
 	uint64_t time;
 };
 
+static void offer(struct onset *onsets, struct onset new)
+{
+	struct onset *old = &onsets[new.proc->process->host->index];
+
+	if (!old->draft || new.time < old->time)
+		*old = new;
+}
+
 /* By host index. An occurrence need not be judged in the order in which it happened. */
 static void find_onsets(const struct report *report, struct onset *onsets)
 {
@@ -17,14 +25,14 @@ static void find_onsets(const struct report *report, struct onset *onsets)
 		GHashTableIter iter;
 		void *key, *value;
 
-		g_hash_table_iter_init(&iter, draft->procs);
-		while (g_hash_table_iter_next(&iter, &key, &value)) {
-			struct onset new = {draft, key, *(uint64_t *)value};
-			struct onset *old = &onsets[new.proc->process->host->index];
-
-			if (!old->draft || new.time < old->time)
-				*old = new;
+		if (draft->departed) {
+			offer(onsets,
+			      (struct onset){draft, draft->departed, draft->departed->ended});
+			continue;
 		}
+		g_hash_table_iter_init(&iter, draft->procs);
+		while (g_hash_table_iter_next(&iter, &key, &value))
+			offer(onsets, (struct onset){draft, key, *(uint64_t *)value});
 	}
 }
 
@@ -58,6 +66,7 @@ static void judge(struct diagnosis *d, const struct onset *onsets, unsigned int 
 	rival = find_rival(onsets, hosts, first, margins);
 	if (!rival) {
 		report->first_failure = &first->draft->finding;
+		report->first_departed = first->draft->departed;
 		report->first_to_fail = text_escape(say_proc(d, first->proc));
 		return;
 	}

@@ -30,6 +30,10 @@ struct draft {
 	const char *forgiveness;
 	/* The worst that it can be if every recorded command succeeded. */
 	enum severity if_command_succeeded;
+	/* It stands only if a process that it occurred in ended badly. */
+	bool needs_bad_end;
+	/* The process whose end it follows from; the earliest, if there are several. */
+	struct proc *departed;
 	/* It rests on the absence of events from this time on, so a loss withdraws it; or 0. */
 	uint64_t rests_on;
 	/* Error completions that follow from it: on the culprit's QP, and on its peer. */
@@ -39,9 +43,14 @@ struct draft {
 	enum site_lack site_lack;
 	/* The address that a connection finding is about. */
 	const char *address;
+	/* The other end's CM id, with a reference; and a process that was bound to `address`. */
+	struct cm_id *rejecter;
+	struct proc *bound;
 	struct proc *proc;
 	/* By proc, the time of its earliest occurrence. */
 	GHashTable *procs;
+	/* Further occurrences that may be withdrawn, each with words of its own; or NULL. */
+	GPtrArray *twins;
 };
 
 /* What a program tried, and may try again. Each is of one number or text, as noted, or of none. */
@@ -126,6 +135,25 @@ struct early_send {
 	uint64_t receive_posted, receive_caller;
 };
 
+/* A QP's first request, if that is an RDMA_WRITE without immediate data. */
+struct first_write {
+	uint64_t posted, wr_id, caller, remote_addr;
+};
+
+/* A wait for a CQ that no completion ended. */
+struct cq_wait {
+	enum {
+		WAIT_NONE,
+		WAIT_POLLING,
+		WAIT_BLOCKED,
+		/* If the program waits, it does so in poll() or epoll, which are not in the trace. */
+		WAIT_ARMED,
+	} how;
+	uint32_t cq_id;
+	/* `polls` is 0 where each poll is an event of its own. */
+	uint64_t until, polls, caller;
+};
+
 /* Kept for an object that something has happened to. */
 struct notes {
 	/* The finding that its errors follow from. */
@@ -139,6 +167,8 @@ struct notes {
 	struct incident *incident;
 	uint64_t unclaimed_errors;
 	struct early_send early;
+	struct first_write first_write;
+	bool awaited_own_send;
 	struct draft *used_by_child;
 	uint64_t posted_when_full;
 	bool was_full;
@@ -170,7 +200,10 @@ struct proc_notes {
 	/* Of struct tally, by its key; and the one last looked up, or NULL. */
 	GHashTable *tallies;
 	struct tally *last_tally;
-	uint64_t completions;
+	uint64_t completions, last_success;
+	/* Its latest call off the data path; `until` is 0 while a connect or an accept lasts. */
+	struct blocked_call last_call;
+	struct ending *ending;
 	/* What the runtime recorded to explain the next failure. */
 	struct ev_memlock memlock;
 	bool has_memlock;
@@ -247,9 +280,15 @@ struct diagnosis {
 	uint64_t drops_swept;
 	const struct host *first_host;
 	bool several_hosts, recording_ended, command_failed;
+	/* Of struct command: those that failed. */
+	GArray *commands;
 	/* For the report's coverage. */
 	uint64_t unjoined, untraced_peers;
 	unsigned int site_lacks;
+	bool has_connected_qp, has_recorder;
+	/* The recorder's notes on its snapshots; the time of the last, and from it to the end. */
+	GPtrArray *snapshots;
+	uint64_t last_snapshot, unsaved;
 	GHashTable *bypasses;
 
 	/* The kinds' hooks, gathered so that an event calls only its own. Each list ends with NULL. */
@@ -272,6 +311,8 @@ struct kind {
 	void (*proc_ended)(struct diagnosis *d, struct proc *proc);
 	/* For each process, once the trace is over. */
 	void (*finish)(struct diagnosis *d, struct proc *proc);
+	/* Once, after that, for a kind that speaks only where the earlier ones have not. */
+	void (*conclude)(struct diagnosis *d);
 };
 
 #define KIND(name) extern const struct kind kind_##name;
@@ -292,6 +333,10 @@ GHashTable *identities_new(void);
  */
 struct draft *draft_open(struct diagnosis *d, const char *kind, enum severity severity,
 			 struct proc *proc, uint64_t time, uint64_t caller, const char *variant);
+/* The same, for an occurrence that draft_withdraw() may take back. */
+struct draft *draft_open_provisional(struct diagnosis *d, const char *kind, enum severity severity,
+				     struct proc *proc, uint64_t time, uint64_t caller,
+				     const char *variant);
 /* The same, as an error, for a failed call. */
 struct draft *draft_failure(struct diagnosis *d, const char *kind, const struct failure *failure,
 			    const char *variant);
@@ -304,6 +349,10 @@ G_GNUC_PRINTF(2, 3) void evidence(struct draft *draft, const char *format, ...);
 G_GNUC_PRINTF(2, 3) void advice(struct draft *draft, const char *format, ...);
 /* Takes back one occurrence, and clears the pointer, which may be NULL already. */
 void draft_withdraw(struct draft **draft);
+/* Events of the process from that time on may be missing. */
+bool proc_lost_since(const struct proc *proc, uint64_t time);
+/* Once the trace is over: the set of processes in drafts that are at least so severe. */
+GHashTable *drafts_procs(struct diagnosis *d, enum severity severity);
 /* Settles every draft, and moves those that stand to the report. */
 void drafts_publish(struct diagnosis *d);
 void draft_free(void *draft);
@@ -322,6 +371,19 @@ static inline void forgive(struct diagnosis *d, struct proc *proc, struct deed d
 	if (d->awaited[deed.what])
 		forgive_awaited(d, proc, &(struct deed){deed.what, deed.number, deed.text});
 }
+
+/* ending.c */
+
+GArray *commands_new(void);
+void command_ended(struct diagnosis *d, const struct event *event);
+/* It did not exit with 0; or the trace does not say, and a command failed. */
+bool proc_ended_badly(const struct diagnosis *d, const struct proc *proc);
+/* "exited with 1", "ended" */
+const char *say_proc_end(struct diagnosis *d, const struct proc *proc);
+/* "rdma_accept at server.c:40, which never returned", or NULL. */
+const char *say_last_call(struct diagnosis *d, struct proc *proc);
+void ending_first_write(struct diagnosis *d, const struct request *request);
+void ending_free(struct ending *ending);
 
 /* first_failure.c: once the findings are sorted. */
 void first_failure_judge(struct diagnosis *d);
@@ -354,6 +416,10 @@ void draft_rests_on_wait(struct draft *draft, const struct incident *incident);
 const struct blocked_call *cq_waiter(const struct cq *cq);
 /* The end of that wait, or without a waiter the end of the QP. */
 uint64_t waiter_until(const struct blocked_call *waiter, const struct incident *incident);
+/* What the program was doing about the CQ when it, or a QP of it, ended at `now`. */
+struct cq_wait cq_last_wait(const struct cq *cq, uint64_t now);
+/* stuck_request.c: the READ or atomic that max_rd_atomic 0 holds back, or NULL. */
+const struct request *held_by_rd_atomic(const struct incident *incident);
 /* peer_unreachable.c: the peer is in the trace, was connected, and had not left. */
 bool peer_was_ready(struct diagnosis *d, const struct incident *incident);
 
@@ -428,10 +494,13 @@ void listener_started(struct diagnosis *d, const struct event *event, const stru
 void listener_ended(struct diagnosis *d, const struct object *object);
 /* The traced listener that had the address at that time, or NULL. */
 struct listener *listener_find(struct diagnosis *d, const char *address, uint64_t time);
+/* The process that has an id bound to the address now, and has done no more with it; or NULL. */
+struct proc *listener_find_bound(struct diagnosis *d, const char *address);
 bool listener_serves(struct diagnosis *d, const struct listener *listener, const char *address);
 /* "192.0.2.1" of "192.0.2.1:7174". */
 const char *address_host(struct diagnosis *d, const char *address);
 void coverage_bypass(struct diagnosis *d, const struct event *event, struct proc *proc);
+void coverage_recorder_event(struct diagnosis *d, const struct event *event);
 void coverage_qp_ended(struct diagnosis *d, struct qp *qp);
 void coverage_finish(struct diagnosis *d);
 

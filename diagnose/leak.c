@@ -3,6 +3,8 @@
 #include "diagnose/kind.h"
 
 #define MANY 16
+/* A pool serves at least this many times as long as it took to make. */
+#define POOL_LIFE 10
 
 /* A program that is cut short leaves its pools behind, so only growth counts against it. */
 static bool grew_with_traffic(const struct tally *tally)
@@ -11,9 +13,21 @@ static bool grew_with_traffic(const struct tally *tally)
 	       tally->amid_traffic >= tally->made / 2;
 }
 
+/* All were made in one go, and the program then got on with its work. A leak grows as it works. */
+static bool is_pool(struct diagnosis *d, struct proc *proc, const struct tally *tally)
+{
+	uint64_t making = elapsed(tally->first, tally->last);
+
+	return tally->amid_traffic <= 1 &&
+	       (proc_notes_of(d, proc)->completions > tally->completions ||
+		elapsed(tally->last, proc->last) >= MAX(STALL, POOL_LIFE * making));
+}
+
 static void judge(struct diagnosis *d, struct proc *proc, const struct tally *tally)
 {
-	bool finished = tally->device_closed || (!proc->outlived_trace && !d->command_failed);
+	bool finished =
+		tally->device_closed || (!proc->outlived_trace && !proc_ended_badly(d, proc));
+	bool pool = is_pool(d, proc, tally);
 	const char *kind = object_kind_name(tally->kind);
 	bool is_mr = tally->kind == OBJECT_MR;
 	struct draft *draft;
@@ -21,7 +35,8 @@ static void judge(struct diagnosis *d, struct proc *proc, const struct tally *ta
 	if (tally->abandoned < MANY || proc->losses || proc->joined_late)
 		return;
 	draft = draft_open(d, "leak",
-			   finished || grew_with_traffic(tally) ? SEVERITY_WARNING : SEVERITY_NOTE,
+			   (finished && !pool) || grew_with_traffic(tally) ? SEVERITY_WARNING
+									   : SEVERITY_NOTE,
 			   proc, tally->first, tally->caller, kind);
 	if (!draft)
 		return;
@@ -33,10 +48,15 @@ static void judge(struct diagnosis *d, struct proc *proc, const struct tally *ta
 		 say_call(tally->call), text_count(tally->made).s,
 		 text_duration(elapsed(tally->first, tally->last)).s,
 		 text_count(tally->released).s);
-	if (!finished)
+	if (pool)
+		evidence(draft, "They were made in one go before the work that followed, as a pool "
+				"is, and did not grow with it.");
+	else if (!finished)
 		evidence(draft,
 			 "The program did not end normally, so it may have meant to release them.");
-	advice(draft, "Release each one when its work is done, on error paths too%s.",
+	advice(draft, "%s each one when its work is done, on error paths too%s.",
+	       pool ? "Nothing, if they are meant to last as long as the process. Otherwise release"
+		    : "Release",
 	       is_mr ? ": an MR keeps its pages pinned even after the buffer is freed" : "");
 }
 

@@ -41,6 +41,36 @@ struct listener *listener_find(struct diagnosis *d, const char *address, uint64_
 	return NULL;
 }
 
+static bool is_only_bound(const struct cm_id *id)
+{
+	for (int step = 0; step < CM_STEPS; step++)
+		if (id->steps[step])
+			return false;
+	return !id->listen_id && !id->object.preexisting;
+}
+
+struct proc *listener_find_bound(struct diagnosis *d, const char *address)
+{
+	const GPtrArray *procs = model_procs(d->model);
+
+	for (unsigned int i = 0; i < procs->len; i++) {
+		struct listener bound = {.proc = procs->pdata[i]};
+
+		if (!bound.proc)
+			continue;
+		for_each_live(object, bound.proc) {
+			const struct cm_id *id = OBJECT_AS(cm_id, object);
+
+			if (object->kind != OBJECT_CM_ID || !is_only_bound(id))
+				continue;
+			memcpy(bound.address, id->path.srcaddr, sizeof(bound.address));
+			if (listener_serves(d, &bound, address))
+				return bound.proc;
+		}
+	}
+	return NULL;
+}
+
 static struct listener *listener_of(struct diagnosis *d, const struct object *object)
 {
 	for (unsigned int i = d->listeners->len; i--;) {

@@ -40,6 +40,12 @@ static bool raced(const struct qp *qp, const struct cq *cq, const struct request
 	return cq->armed && cq->polls_since_arm <= polls && sent < cq->arm_time;
 }
 
+static bool fell_silent(const struct cq *cq, const struct incident *incident)
+{
+	return !cq->armed && cq->events_fetched && !incident->qp->stopped &&
+	       !cq_last_wait(cq, incident->time).how;
+}
+
 static bool explain(struct diagnosis *d, struct incident *incident)
 {
 	const struct request *request = incident->request;
@@ -49,7 +55,7 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 	const char *slip;
 	struct draft *draft;
 	uint64_t since, waited;
-	bool arrived;
+	bool arrived, disarmed;
 
 	if (incident->status != STATUS_NONE || !request || !cq || !cq->channel ||
 	    request->overtaken || (cq->object.preexisting && !cq->arm_time && !cq->last_event))
@@ -59,12 +65,13 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 							       qp->peer->received > request->message
 						     : qp->peer->delivered > qp->received);
 	waiter = cq_waiter(cq);
-	/* A wait in poll() or epoll is not in the trace: it shows as silence after the arm. */
-	if (!waiter && !raced(qp, cq, request, 0))
+	/* A wait in poll() or epoll is not in the trace: it shows as silence after an arm or event. */
+	disarmed = !waiter && arrived && fell_silent(cq, incident);
+	if (!waiter && !disarmed && !raced(qp, cq, request, 0))
 		return false;
-	since = MAX(waiter ? waiter->since : cq->arm_time, request->queue->is_send || !qp->peer
-								   ? request->posted
-								   : qp->peer->sq.last_post);
+	since = MAX(waiter ? waiter->since : MAX(cq->arm_time, cq->last_poll),
+		    request->queue->is_send || !qp->peer ? request->posted
+							 : qp->peer->sq.last_post);
 	waited = elapsed(since, waiter_until(waiter, incident));
 	/* Without the recorder, nothing marks how long a killed process waited. */
 	if (waited < STALL && !(waiter && !d->recording_ended && cq->armed && !cq->polls_since_arm))
@@ -74,16 +81,21 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 		return false;
 	draft = draft_open(d, NAME, waiter ? SEVERITY_ERROR : SEVERITY_WARNING, incident->proc,
 			   since, waiter ? waiter->caller : cq->arm_caller,
-			   cq->armed ? "armed" : "unarmed");
+			   disarmed    ? "silent"
+			   : cq->armed ? "armed"
+				       : "unarmed");
 	if (!draft)
 		return true;
 	draft->rests_on = request->posted;
+	/* A program that has all it wants has no need to arm again. */
+	draft->needs_bad_end = disarmed;
 	draft->finding.likely = !waiter || (!arrived && cq->armed);
-	summary(draft, "%s waits for a completion that is %salready in the CQ: %s",
+	summary(draft, "%s %swaits for a completion that is %salready in the CQ: %s",
 		waiter ? say(d, "ibv_get_cq_event at %s",
 			     say_site(d, incident->proc, waiter->caller))
 		       : "the program",
-		draft->finding.likely ? "likely " : "", slip);
+		disarmed ? "likely " : "", draft->finding.likely && !disarmed ? "likely " : "",
+		slip);
 	evidence(draft, "%s is owed on %s: it was posted at %s%s.", say_request(d, request),
 		 say_object(d, &qp->object), say_time(d, request->posted),
 		 arrived ? ", and the peer saw it complete" : "");
@@ -116,8 +128,9 @@ void lost_wakeup_completed(struct diagnosis *d, const struct completion *complet
 	if (notes->provisional)
 		return;
 	waiter = cq_waiter(cq);
-	draft = draft_open(d, NAME, waiter && waiter->until ? SEVERITY_ERROR : SEVERITY_WARNING,
-			   cq->object.owner, cq->arm_time, cq->arm_caller, "found");
+	draft = draft_open_provisional(d, NAME,
+				       waiter && waiter->until ? SEVERITY_ERROR : SEVERITY_WARNING,
+				       cq->object.owner, cq->arm_time, cq->arm_caller, "found");
 	notes->provisional = d->latest;
 	notes->events_when_suspected = cq->events_fetched;
 	if (!draft)

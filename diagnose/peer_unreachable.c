@@ -10,6 +10,8 @@
 
 struct reason {
 	const char *variant, *text, *advice;
+	/* The process whose end is the reason, or NULL. */
+	struct proc *departed;
 };
 
 static const char *say_offset(struct diagnosis *d, const struct incident *incident, uint64_t time)
@@ -47,9 +49,11 @@ static struct reason target_gone(struct diagnosis *d, const struct incident *inc
 	return (struct reason){
 		"exited",
 		say(d, "%s was destroyed when that process %s, %s", name,
-		    object->fate == FATE_DEVICE_CLOSED ? "closed its device" : "ended",
+		    object->fate == FATE_DEVICE_CLOSED ? "closed its device"
+						       : say_proc_end(d, object->owner),
 		    say_offset(d, incident, object->destroyed)),
-		"Find out why the peer left first: this error only follows from that."};
+		"Find out why the peer left first: this error only follows from that.",
+		object->fate == FATE_PROCESS_ENDED ? object->owner : NULL};
 }
 
 static struct reason misaddressed(struct diagnosis *d, const struct incident *incident)
@@ -113,6 +117,23 @@ static struct reason find_reason(struct diagnosis *d, const struct incident *inc
 	if (incident->target && !reason.text)
 		reason = target_unready(d, incident);
 	return reason;
+}
+
+/* A peer that left long after the post, or with this end, may only have given up waiting too. */
+static struct reason find_reason_for_hang(struct diagnosis *d, const struct incident *incident)
+{
+	const struct qp *qp = incident->qp;
+	uint64_t posted = incident->request->posted;
+	struct incident early = *incident;
+	struct reason reason;
+
+	early.time = posted;
+	reason = find_reason(d, &early);
+	if (reason.text || !qp->peer || qp->state != IBV_QPS_RTS || held_by_rd_atomic(incident))
+		return reason;
+	early.time = MIN(MAX(posted, qp->sq.last_success) + STALL,
+			 posted + incident_wait(incident) - STALL);
+	return target_gone(d, &early);
 }
 
 bool peer_was_ready(struct diagnosis *d, const struct incident *incident)
@@ -202,18 +223,13 @@ static bool explain(struct diagnosis *d, struct incident *incident)
 	if (!hung && incident->status != IBV_WC_RETRY_EXC_ERR &&
 	    incident->status != IBV_WC_RESP_TIMEOUT_ERR)
 		return false;
-	/* A peer that left after the post may only have given up waiting too. */
-	if (hung) {
-		struct incident early = *incident;
-
-		early.time = incident->request->posted;
-		reason = find_reason(d, &early);
-		if (!reason.text)
-			return false;
-	} else {
-		reason = find_reason(d, incident);
-	}
+	reason = hung ? find_reason_for_hang(d, incident) : find_reason(d, incident);
+	if (hung && !reason.text)
+		return false;
 	draft = draft_incident(d, NAME, incident, incident->request, reason.variant ?: "unknown");
+	if (reason.departed && proc_ended_badly(d, reason.departed) &&
+	    (!d->latest->departed || reason.departed->ended < d->latest->departed->ended))
+		d->latest->departed = reason.departed;
 	if (!draft)
 		return true;
 	draft_rests_on_wait(draft, incident);

@@ -6,8 +6,8 @@ static struct draft *tell(struct diagnosis *d, enum severity severity, struct pr
 			  const struct object *object, uint64_t caller, const char *deed,
 			  const char *outcome)
 {
-	struct draft *draft = draft_open(d, "used-after-fork", severity, child, model_now(d->model),
-					 caller, outcome);
+	struct draft *draft = draft_open_provisional(d, "used-after-fork", severity, child,
+						     model_now(d->model), caller, outcome);
 
 	if (!draft)
 		return NULL;

@@ -27,6 +27,25 @@ uint64_t waiter_until(const struct blocked_call *waiter, const struct incident *
 	return waiter && waiter->until ? waiter->until : incident->proc->ended ?: incident->time;
 }
 
+struct cq_wait cq_last_wait(const struct cq *cq, uint64_t now)
+{
+	const struct blocked_call *waiter = cq_waiter(cq);
+	uint32_t id = cq->object.id;
+
+	if (cq->object.bypassed)
+		return (struct cq_wait){};
+	if (waiter)
+		return (struct cq_wait){WAIT_BLOCKED, id, waiter->until ?: now,
+					.caller = waiter->caller};
+	if (cq->idle_polls >= MIN_IDLE_POLLS && cq->idle_reported > cq->last_poll)
+		return (struct cq_wait){WAIT_POLLING, id, cq->idle_reported, cq->idle_polls};
+	if (cq->empty_events >= MIN_IDLE_POLLS)
+		return (struct cq_wait){WAIT_POLLING, id, cq->last_poll};
+	if (cq->armed)
+		return (struct cq_wait){WAIT_ARMED, id, now, .caller = cq->arm_caller};
+	return (struct cq_wait){};
+}
+
 uint64_t incident_wait(const struct incident *incident)
 {
 	const struct request *request = incident->request;

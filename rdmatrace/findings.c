@@ -82,7 +82,8 @@ static void print_totals(const struct report *report)
 	       plural(report->requests, "s"), text_count(report->completions).s,
 	       plural(report->completions, "s"), text_duration(report->end - report->start).s);
 	if (report->first_failure)
-		printf("The first to fail was %s, with %s.\n", report->first_to_fail,
+		printf("The first to fail was %s, %s %s.\n", report->first_to_fail,
+		       report->first_departed ? "whose end led to" : "with",
 		       report->first_failure->kind);
 	if (report->order_unknown)
 		puts(report->order_unknown);
@@ -94,6 +95,9 @@ void findings_print(const struct report *report)
 		print_finding(report, report->findings->pdata[i]);
 	if (report->processes)
 		print_totals(report);
+	else if (report->command_failure)
+		printf("There is nothing to report on: no RDMA call was seen, and %s.\n",
+		       report->command_failure);
 	else
 		puts("There is nothing to report on.");
 	if (report->blind_spots->len)
@@ -142,6 +146,7 @@ json_object *findings_to_json(const struct report *report)
 	json_put_count(coverage, "processes", report->processes);
 	json_put_count(coverage, "requests", report->requests);
 	json_put_count(coverage, "completions", report->completions);
+	json_put_text(document, "command_failure", report->command_failure);
 	json_put_text(document, "first_to_fail", report->first_to_fail);
 	json_put_text(document, "order_unknown", report->order_unknown);
 	return document;

@@ -2,6 +2,7 @@
 /* Scenarios of the connection manager. The server listens on the address in its GID. */
 #include <poll.h>
 #include <rdma/rdma_cma.h>
+#include <signal.h>
 
 #include "tests/faults/faults.h"
 
@@ -159,6 +160,43 @@ static void no_listener(struct end *end)
 
 	be_rejected(&cm, REJECT_INVALID_SERVICE_ID);
 	cm_close(&cm);
+}
+
+static void only_bound(struct end *end)
+{
+	struct cm cm = cm_open(end);
+
+	MUST(rdma_create_id(cm.channel, &cm.listener, NULL, RDMA_PS_TCP));
+	MUST(rdma_bind_addr(cm.listener, (struct sockaddr *)&cm.server));
+	be_rejected(&cm, REJECT_INVALID_SERVICE_ID);
+	cm_close(&cm);
+}
+
+static void no_htons(struct end *end)
+{
+	struct cm cm = cm_open(end);
+
+	cm.server.sin_port = __builtin_bswap16(cm.server.sin_port);
+	fact("swapped_port", ntohs(cm.server.sin_port));
+	start_listening(&cm);
+	cm.server.sin_port = htons(asked.port);
+	be_rejected(&cm, REJECT_INVALID_SERVICE_ID);
+	cm_close(&cm);
+}
+
+static void die_with_request(struct end *end)
+{
+	struct cm cm = cm_open(end);
+
+	listen_and_meet(end, &cm);
+	if (!end->is_client) {
+		await(&cm, RDMA_CM_EVENT_CONNECT_REQUEST);
+		facts_print(false);
+		raise(SIGKILL);
+	}
+	be_rejected(&cm, REJECT_CONSUMER_DEFINED);
+	cm_close(&cm);
+	end->socket = -1;
 }
 
 static void fail_to_create_qp(struct end *end, struct cm *cm)
@@ -332,6 +370,10 @@ static void park_on_channel(struct end *end)
 
 const struct scenario cm_scenarios[] = {
 	{"cm-rejected.no-listener", "nobody listens on --port", no_listener},
+	{"cm-rejected.only-bound", "the port is bound, with no rdma_listen", only_bound},
+	{"cm-rejected.no-htons", "the listener's port has its bytes swapped", no_htons},
+	{"cm-rejected.killed", "dies: the server, with a request in hand", die_with_request,
+	 TWO_ENDS},
 	{"cm-rejected.refused", "the server calls rdma_reject", refuse_outright, TWO_ENDS},
 	{"cm-rejected.after-failure", "the same, after its QP was refused", refuse_after_failure,
 	 TWO_ENDS},

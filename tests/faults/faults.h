@@ -69,7 +69,7 @@ struct scenario {
 /* Each ends with a NULL name. */
 extern const struct scenario access_scenarios[], cm_scenarios[], healthy_scenarios[],
 	mad_scenarios[], peer_scenarios[], queue_scenarios[], refusal_scenarios[],
-	usage_scenarios[], drop_scenarios[], slip_scenarios[];
+	usage_scenarios[], drop_scenarios[], slip_scenarios[], ending_scenarios[];
 
 /* facts.c. Stating a key again replaces its value. A forked child's facts count too. */
 void facts_init(void);

@@ -41,8 +41,9 @@ static const struct option_row options[] = {
 };
 
 static const struct scenario *const families[] = {
-	peer_scenarios, access_scenarios, refusal_scenarios, queue_scenarios, usage_scenarios,
-	cm_scenarios,	mad_scenarios,	  healthy_scenarios, drop_scenarios,  slip_scenarios,
+	peer_scenarios,	 access_scenarios, refusal_scenarios, queue_scenarios,
+	usage_scenarios, cm_scenarios,	   mad_scenarios,     healthy_scenarios,
+	drop_scenarios,	 slip_scenarios,   ending_scenarios,
 };
 
 static const struct scenario *chosen;

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.full
 
 HELP = output(FAULTS, "--help")
 SCENARIOS = dict(re.findall(r"^  ([a-z]\S+) +[12]  (.*)$", HELP, re.MULTILINE))
-ENDING = [name for name, text in SCENARIOS.items() if not re.search("hangs:|not on|link del", text)]
+ENDING = [name for name, text in SCENARIOS.items() if not re.search("hangs:|dies:|not on|link del", text)]
 HANGING = [name for name, text in SCENARIOS.items() if text.startswith("hangs:")]
 assert ENDING and HANGING, HELP
 

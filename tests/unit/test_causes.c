@@ -91,7 +91,8 @@ static void a_failed_poll_arm_or_join_is_told(void **state)
 	     .status = -ETIMEDOUT);
 	TELL(call_return, 0, {CALL_umad_recv, -ETIMEDOUT});
 	command_fails();
-	expect("warning call-failed, warning call-failed, warning call-failed");
+	expect("warning call-failed, warning call-failed, warning call-failed, note "
+	       "command-failed");
 	assert_has(first()->summary, "a poll of CQ 4 failed");
 }
 
@@ -132,7 +133,7 @@ static void the_depth_that_means_the_most_is_not_too_much(void **state)
 	start_connecting(IBV_TRANSPORT_IB);
 	get_route();
 	connect_fails((struct cm_param){56, RDMA_MAX_RESP_RES, RDMA_MAX_INIT_DEPTH});
-	expect("warning call-failed");
+	expect("warning call-failed, note command-failed");
 }
 
 static void iwarp_carries_more_private_data(void **state)
@@ -140,7 +141,7 @@ static void iwarp_carries_more_private_data(void **state)
 	start_connecting(IBV_TRANSPORT_IWARP);
 	get_route();
 	connect_fails((struct cm_param){.private_data_len = 200});
-	expect("warning call-failed");
+	expect("warning call-failed, note command-failed");
 }
 
 static void a_route_that_was_asked_for_may_have_come(void **state)
@@ -157,7 +158,7 @@ static void a_route_may_be_among_lost_events(void **state)
 	start_connecting(IBV_TRANSPORT_IB);
 	TELL(lost, 1);
 	connect_fails((struct cm_param){});
-	expect("warning call-failed");
+	expect("warning call-failed, note command-failed");
 }
 
 static void no_list_of_interfaces_is_not_an_empty_one(void **state)
@@ -290,7 +291,7 @@ static void a_qkey_with_its_high_bit_set_stands_for_the_sender_s(void **state)
 	give_receive();
 	send_datagram(8, SECOND_QP_NUM, 1U << 31);
 	receiver_gives_up();
-	expect("");
+	expect("note command-failed");
 }
 
 static void a_qkey_may_have_changed_among_lost_events(void **state)
@@ -300,7 +301,7 @@ static void a_qkey_may_have_changed_among_lost_events(void **state)
 	story_as(1, 11);
 	TELL(lost, 1);
 	receiver_gives_up();
-	expect("");
+	expect("note command-failed");
 }
 
 static void a_datagram_that_was_refused_was_not_dropped(void **state)
@@ -328,7 +329,7 @@ static void a_receive_may_be_posted_while_the_datagram_travels(void **state)
 	give_receive();
 	story_complete(5, IBV_WC_SUCCESS, IBV_WC_RECV, SECOND_QP_NUM);
 	receiver_gives_up();
-	expect("");
+	expect("note command-failed");
 }
 
 static void a_datagram_may_seem_to_arrive_before_it_is_sent(void **state)
@@ -347,7 +348,7 @@ static void a_first_receive_that_came_too_late_is_only_likely(void **state)
 	send_datagram(8, SECOND_QP_NUM, QKEY);
 	give_receive();
 	receiver_gives_up();
-	expect("warning silent-drop");
+	expect("warning silent-drop, note command-failed");
 	assert_true(first()->likely);
 }
 
@@ -357,7 +358,7 @@ static void a_datagram_that_nobody_waited_for_is_no_loss(void **state)
 	send_datagram(8, SECOND_QP_NUM, QKEY);
 	story_wait(LONG_WAIT);
 	command_fails();
-	expect("");
+	expect("note command-failed");
 }
 
 static void nor_is_one_to_a_qp_that_has_gone(void **state)
@@ -367,7 +368,7 @@ static void nor_is_one_to_a_qp_that_has_gone(void **state)
 	TELL(qp_destroy, SECOND_QP);
 	send_datagram(8, SECOND_QP_NUM, QKEY + 1);
 	command_fails();
-	expect("");
+	expect("note command-failed");
 }
 
 static void a_group_is_no_missing_qp(void **state)
@@ -376,7 +377,7 @@ static void a_group_is_no_missing_qp(void **state)
 	give_receive();
 	send_datagram(8, 0xffffff, QKEY);
 	receiver_gives_up();
-	expect("");
+	expect("note command-failed");
 }
 
 static void nor_is_an_untraced_one_that_answers(void **state)
@@ -386,7 +387,7 @@ static void nor_is_an_untraced_one_that_answers(void **state)
 	send_datagram(8, 99, QKEY);
 	story_complete(5, IBV_WC_SUCCESS, IBV_WC_RECV, SECOND_QP_NUM);
 	receiver_gives_up();
-	expect("");
+	expect("note command-failed");
 }
 
 static void a_remote_qpn_with_its_bytes_reversed_is_named(void **state)
@@ -395,7 +396,7 @@ static void a_remote_qpn_with_its_bytes_reversed_is_named(void **state)
 	give_receive();
 	send_datagram(8, GUINT32_SWAP_LE_BE(SECOND_QP_NUM), QKEY);
 	receiver_gives_up();
-	expect("warning silent-drop");
+	expect("warning silent-drop, note command-failed");
 	assert_has(first()->advice, "here 18: the request has its bytes reversed");
 }
 
