@@ -6,6 +6,7 @@
 
 #define NAME "peer-unreachable"
 #define PSN_MASK 0xffffff
+#define MAX_QP_NUM 0xffffff
 #define MAX_SHOWN 4
 
 struct reason {
@@ -78,6 +79,27 @@ static struct reason misaddressed(struct diagnosis *d, const struct incident *in
 		say(d, "Set ah_attr to the GID or LID of the peer's port at %s.", site)};
 }
 
+static struct reason byte_swapped(struct diagnosis *d, const struct qp *qp)
+{
+	const struct adapter *adapter = qp_destination(d->model, qp);
+	uint32_t given = qp->attr.dest_qp_num, meant = GUINT32_SWAP_LE_BE(given);
+	const struct qp *other =
+		adapter ? g_hash_table_lookup(adapter->qps, GUINT_TO_POINTER(meant)) : NULL;
+	bool is_mutual = other && other->attr.dest_qp_num == GUINT32_SWAP_LE_BE(qp->qp_num);
+
+	if (qp->peer || meant > MAX_QP_NUM || (given <= MAX_QP_NUM && !is_mutual))
+		return (struct reason){};
+	return (struct reason){
+		"byte order",
+		say(d, "its dest_qp_num, %u, is %s with the bytes reversed", given,
+		    other ? say(d, "the number of %s", say_owned(d, &other->object))
+			  : say(d, "too large for a QP number, and is %u", meant)),
+		say(d,
+		    "Give dest_qp_num in host byte order at %s: an ntohl() is missing, or an "
+		    "htonl() is one too many.",
+		    say_site(d, qp->object.owner, qp->connect_caller))};
+}
+
 static struct reason target_unready(struct diagnosis *d, const struct incident *incident)
 {
 	const struct qp *qp = incident->qp, *target = incident->target;
@@ -110,6 +132,10 @@ static struct reason find_reason(struct diagnosis *d, const struct incident *inc
 {
 	struct reason reason = {};
 
+	if (!incident->qp->sq.succeeded)
+		reason = byte_swapped(d, incident->qp);
+	if (reason.text)
+		return reason;
 	if (incident->sender && incident->sender != incident->target && !incident->qp->sq.succeeded)
 		return misaddressed(d, incident);
 	if (incident->target)

@@ -44,6 +44,20 @@ static void one_resource(struct end *end)
 	read_with_resources(end, 1);
 }
 
+static void reversed_qp_num(struct end *end)
+{
+	struct request request;
+
+	end_create(end);
+	end_swap_cards(end);
+	end->path.dest_qp_num = __builtin_bswap32(end->path.dest_qp_num);
+	end->path.timeout = 14;
+	end->path.retry_cnt = 2;
+	end_connect(end);
+	request_init(&request, end, asked.wr_id);
+	fail_request(end, &request, IBV_WC_RETRY_EXC_ERR);
+}
+
 static void stack_buffer(struct end *end)
 {
 	char buffer[64] = {};
@@ -256,6 +270,7 @@ const struct scenario slip_scenarios[] = {
 	{"remote-access.no-resources", "the peer's max_dest_rd_atomic is 0", no_resources, TWO_ENDS,
 	 "read"},
 	{"remote-access.truncated", "the address is cut to 32 bits", truncated_address, TWO_ENDS},
+	{"peer-unreachable.byte-order", "both ends reverse dest_qp_num", reversed_qp_num, TWO_ENDS},
 	{"local-access.stack", "the buffer is on the stack", stack_buffer, TWO_ENDS},
 	{"invalid-request.inline-read", "a READ is inline", inline_read, TWO_ENDS, "read"},
 	{"post-refused.short-atomic", "an atomic has 4 bytes", short_atomic, ONE_END, "atomic"},

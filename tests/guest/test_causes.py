@@ -29,6 +29,7 @@ SAYS = {
     "post-refused.short-atomic": ["error", REQUEST, "has 4 bytes, and an atomic takes exactly 8"],
     "remote-access.no-resources": ["error", REQUEST, SERVER, "max_dest_rd_atomic 0"],
     "remote-access.truncated": ["error", REQUEST, "0x{addr:x}, which is nowhere", "low 32 bits"],
+    "peer-unreachable.byte-order": ["error", REQUEST, SERVER, "host byte order"],
     "local-access.stack": ["error", REQUEST, "0x{addr:x}, which is nowhere", "not registered"],
     "ah-create-refused.no-grh": ["error", "ibv_create_ah at {site}", "is_global is 0"],
     "call-failed.no-xrc": ["warning", "ibv_open_xrcd at {site}", "lacks XRC"],

@@ -225,6 +225,27 @@ static void an_inline_read_is_not_blamed_for_a_flush(void **state)
 	expect("warning completion-error");
 }
 
+static void no_answer_from(uint32_t qp_num)
+{
+	story_end(0, 10);
+	story_connect(1, qp_num);
+	SEND(8, SIGNALED);
+	story_complete(0, IBV_WC_RETRY_EXC_ERR, 0, QP_NUM);
+	expect("error peer-unreachable");
+}
+
+static void a_qp_number_above_24_bits_needs_no_peer_to_be_wrong(void **state)
+{
+	no_answer_from(GUINT32_SWAP_LE_BE(47));
+	assert_has(first()->summary, "is 47 with the bytes reversed");
+}
+
+static void one_that_fits_either_way_is_not_called_reversed(void **state)
+{
+	no_answer_from(0x100);
+	assert_has(first()->advice, "Record the peer too");
+}
+
 static void create_qp(enum ibv_qp_type type)
 {
 	TELL(qp_create, .qp_id = SECOND_QP, .qp_num = SECOND_QP_NUM, .qp_type = type, .pd_id = PD,
@@ -440,6 +461,8 @@ int main(void)
 		TEST(a_write_just_behind_its_mr_is_an_overrun),
 		TEST(an_address_with_its_bytes_reversed_is_not),
 		TEST(an_inline_read_is_not_blamed_for_a_flush),
+		TEST(a_qp_number_above_24_bits_needs_no_peer_to_be_wrong),
+		TEST(one_that_fits_either_way_is_not_called_reversed),
 		TEST(drops_from_one_line_are_counted),
 		TEST(a_qkey_with_its_high_bit_set_stands_for_the_sender_s),
 		TEST(a_qkey_may_have_changed_among_lost_events),
