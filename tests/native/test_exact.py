@@ -11,10 +11,9 @@ import pytest
 
 from harness.labels import Labels, assert_totals, summary
 from harness.paths import BUILD
-from harness.sandbox import HAZARDS, TRAFFIC, wait_until
+from harness.sandbox import CLOCKSOURCE, HAZARDS, TRAFFIC, wait_until
 from harness.trace import PROGRAMS, babeltrace, rdmatrace, totals
 
-CLOCKSOURCE = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 VARYING = {"pid", "thread", "proc", "parent_pid", "duration", "latency", "latency_ns", "fd"}
 ADDRESSES = {"addr", "iova", "remote_addr", "caller", "sge_addr", "start", "end"}
 OF_THE_RUN = {"recording_start", "recording_end", "process_exit", "process_end", "module"}
