@@ -360,7 +360,7 @@ static void a_datagram_may_seem_to_arrive_before_it_is_sent(void **state)
 	story_complete(5, IBV_WC_SUCCESS, IBV_WC_RECV, SECOND_QP_NUM);
 	send_datagram(8, SECOND_QP_NUM, QKEY);
 	receiver_gives_up();
-	expect("");
+	expect("note command-failed");
 }
 
 static void a_first_receive_that_came_too_late_is_only_likely(void **state)
