@@ -76,6 +76,10 @@ static bool tell_cq(struct diagnosis *d, GString *text, const struct proc *proc,
 	const char *outlook = say_outlook(d, cq);
 	bool waited = cq->wait.how && cq->wait.until > since;
 
+	/* A CQ that was torn down in passing, long before the end. */
+	if (waited && cq->wait.until - since < STALL &&
+	    elapsed(cq->wait.until, proc->ended) >= STALL)
+		return false;
 	if (waited && since == proc->first)
 		g_string_append_printf(text, " It %s.", say_wait(d, proc, &cq->wait));
 	else if (waited)

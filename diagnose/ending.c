@@ -90,7 +90,7 @@ const char *say_wait(struct diagnosis *d, const struct proc *proc, const struct 
 		return say(d, "waited for CQ %u in ibv_get_cq_event at %s", wait->cq_id,
 			   say_site(d, proc, wait->caller));
 	if (wait->how == WAIT_ARMED)
-		return say(d, "had armed CQ %u at %s, and fetched no event", wait->cq_id,
+		return say(d, "fetched no event for CQ %u, which it had armed at %s", wait->cq_id,
 			   say_site(d, proc, wait->caller));
 	if (!wait->polls)
 		return say(d, "polled CQ %u and found it empty", wait->cq_id);
@@ -151,13 +151,22 @@ uint64_t ending_quiet_since(struct diagnosis *d, struct proc *proc)
 	return proc_lost_since(proc, since) ? 0 : since;
 }
 
+static struct last_cq *find_last_cq(const struct ending *ending, const struct cq *cq)
+{
+	for (unsigned int i = ending->cqs->len; i--;)
+		if (g_array_index(ending->cqs, struct last_cq, i).id == cq->object.id)
+			return &g_array_index(ending->cqs, struct last_cq, i);
+	return NULL;
+}
+
+/* NULL if there is no room for another. */
 static struct last_cq *last_cq_of(struct ending *ending, const struct cq *cq)
 {
+	struct last_cq *found = find_last_cq(ending, cq);
 	GArray *cqs = ending->cqs;
 
-	for (unsigned int i = cqs->len; i--;)
-		if (g_array_index(cqs, struct last_cq, i).id == cq->object.id)
-			return &g_array_index(cqs, struct last_cq, i);
+	if (found)
+		return found;
 	if (cqs->len == MAX_LAST_CQS) {
 		ending->overflowed = true;
 		return NULL;
@@ -263,7 +272,7 @@ static void cq_ended(struct diagnosis *d, struct object *object)
 	struct cq_wait wait = cq_last_wait(cq, object->destroyed);
 	struct last_cq *last;
 
-	last = wait.how || ending->cqs->len ? last_cq_of(ending, cq) : NULL;
+	last = wait.how ? last_cq_of(ending, cq) : find_last_cq(ending, cq);
 	if (!last)
 		return;
 	last->wait = wait;

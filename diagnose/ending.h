@@ -56,6 +56,7 @@ struct parting {
 	bool hung;
 	enum {
 		AMID_NOTHING,
+		AMID_STREAM,
 		AMID_OWN_SEND,
 		AMID_UNPOLLED,
 		AMID_UNANSWERED,

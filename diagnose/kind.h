@@ -168,7 +168,8 @@ struct notes {
 	uint64_t unclaimed_errors;
 	struct early_send early;
 	struct first_write first_write;
-	bool awaited_own_send;
+	/* What it was doing when its process ended. */
+	bool awaited_own_send, was_streaming;
 	struct draft *used_by_child;
 	uint64_t posted_when_full;
 	bool was_full;

@@ -7,6 +7,8 @@
 
 /* The recorder ends this long after its command's processes, at most. */
 #define WIND_UP (2000 * MS)
+/* A sound program may leave its last few sends unconfirmed. */
+#define MANY_SENDS 16
 
 /* A forked child can keep the QP for longer than its owner lives. */
 static bool went_with_owner(const struct qp *qp)
@@ -28,6 +30,14 @@ static bool awaits_own_send(const struct qp *qp)
 		if (request->signaled)
 			return cq && cq->idle_reported > MAX(cq->last_poll, request->posted);
 	return false;
+}
+
+/* An answer after its last post would have confirmed them all. */
+static bool is_streaming(struct qp *qp)
+{
+	return qp->sq.depth >= MANY_SENDS &&
+	       qp->sq.last_post > qp_receive_queue(qp)->last_success &&
+	       elapsed(qp->sq.last_post, qp->object.destroyed) < STALL;
 }
 
 /* The end that accepted a connection answers requests, and may well have the last word. */
@@ -52,6 +62,8 @@ static void find_amid(struct diagnosis *d, struct parting *parting, struct qp *d
 		parting->amid = AMID_UNANSWERED;
 	else if (notes_of(d, &dead->object)->awaited_own_send)
 		parting->amid = AMID_OWN_SEND;
+	else if (counted && notes_of(d, &dead->object)->was_streaming)
+		parting->amid = AMID_STREAM;
 }
 
 /* The survivor's QP is ending now, with its requests still queued. */
@@ -107,8 +119,10 @@ static void ended(struct diagnosis *d, struct object *object)
 
 	if (!peer || peer->object.owner == object->owner)
 		return;
-	if (went_with_owner(qp))
+	if (went_with_owner(qp)) {
 		notes_of(d, object)->awaited_own_send = awaits_own_send(qp);
+		notes_of(d, object)->was_streaming = is_streaming(qp);
+	}
 	if (peer->object.fate == FATE_ALIVE)
 		return;
 	consider(d, peer, qp, true);
@@ -146,9 +160,11 @@ static enum severity weigh(const struct diagnosis *d, const struct proc *dead,
 		return failed && proc_ended_badly(d, dead) ? SEVERITY_NOTE : SEVERITY_NONE;
 	if (!failed || !proc_ended_badly(d, dead))
 		return SEVERITY_NOTE;
-	/* An arm alone does not show that the program was waiting. */
+	/* An arm does not prove that the survivor waited, nor a stream that more was to come. */
+	if (parting->hung && (parting->wait.how == WAIT_ARMED || parting->amid == AMID_STREAM))
+		return SEVERITY_WARNING;
 	if (parting->hung)
-		return parting->wait.how == WAIT_ARMED ? SEVERITY_WARNING : SEVERITY_ERROR;
+		return SEVERITY_ERROR;
 	/* One that was killed too may have been killed at the same time. */
 	return parting->told && survivor->exit != EXIT_ABRUPT ? SEVERITY_WARNING : SEVERITY_NOTE;
 }
@@ -162,6 +178,9 @@ static void tell_amid(struct diagnosis *d, struct draft *draft, const struct par
 			 say_count(d, parting->sent, "message"), text_count(parting->received).s);
 	else if (parting->amid == AMID_OWN_SEND)
 		evidence(draft, "It was still polling for a send of its own when it ended.");
+	else if (parting->amid == AMID_STREAM)
+		evidence(draft, "It had just posted, and had yet to see %u or more sends complete.",
+			 MANY_SENDS);
 }
 
 static void tell(struct diagnosis *d, struct proc *dead, const struct parting *parting,

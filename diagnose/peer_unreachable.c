@@ -190,6 +190,18 @@ static void tell_neighbours(struct diagnosis *d, struct draft *draft, const stru
 		evidence(draft, "At that address, and without a peer: %s.", list);
 }
 
+/* A short timeout can run out before the recorder notices that the peer's process is gone. */
+static bool may_have_died(const struct diagnosis *d, const struct incident *incident)
+{
+	const struct object *target = &incident->target->object;
+	const struct proc *peer = target->owner;
+
+	return target->fate == FATE_PROCESS_ENDED && peer != incident->proc &&
+	       !peer->outlived_trace && proc_ended_badly(d, peer) && peer->last < incident->time &&
+	       elapsed(incident->time, target->destroyed) < STALL &&
+	       !proc_lost_since(peer, peer->last);
+}
+
 static void tell_candidates(struct diagnosis *d, struct draft *draft,
 			    const struct incident *incident)
 {
@@ -197,6 +209,18 @@ static void tell_candidates(struct diagnosis *d, struct draft *draft,
 
 	summary(draft, "%s got no answer from %s", say_culprit(d, incident),
 		say_destination(d, qp));
+	if (incident->target && may_have_died(d, incident)) {
+		const struct proc *peer = incident->target->object.owner;
+
+		evidence(draft,
+			 "%s made no RDMA call after the error, and %s. That was noticed %s "
+			 "after the error, and may have come before it.",
+			 say_proc(d, peer), say_proc_end(d, peer),
+			 text_duration(elapsed(incident->time, peer->ended)).s);
+		advice(draft, "Find out when and why that process ended. If it was still alive, "
+			      "test the path between the two GIDs, with packets of the path MTU.");
+		return;
+	}
 	if (incident->target) {
 		evidence(draft,
 			 "%s was ready for it. Candidates: the link or the route; a firewall "

@@ -240,6 +240,25 @@ static void a_server_may_outlive_a_client_that_ends_abruptly(void **state)
 	expect("note peer-died, note command-failed");
 }
 
+static void a_stream_that_breaks_off_is_more_than_a_few_last_sends(void **state)
+{
+	for (int sends = 15; sends <= 16; sends++, teardown(state)) {
+		converse();
+		for (int i = 0; i < sends; i++) {
+			as(CLIENT);
+			SEND(8, .opcode = IBV_WR_SEND);
+			as(SERVER);
+			take_message();
+		}
+		as(CLIENT);
+		leave(ABRUPT);
+		as(SERVER);
+		spin(CQ);
+		leave(ABRUPT);
+		expect(sends == 16 ? "warning peer-died" : "note peer-died");
+	}
+}
+
 static void two_that_are_killed_together_blame_nobody(void **state)
 {
 	server_ends_with_a_request(ABRUPT);
@@ -312,6 +331,20 @@ static void a_send_under_way_is_laid_to_the_peer_s_death(void **state)
 	teardown(state);
 	server_dies_after_a_post(LONG_WAIT);
 	expect("error stuck-request");
+}
+
+static void a_death_that_is_noticed_after_the_error_is_a_candidate(void **state)
+{
+	for (int status = ABRUPT; status <= 0; status++, teardown(state)) {
+		connect_pair();
+		SEND(8, SIGNALED);
+		story_complete(0, IBV_WC_RETRY_EXC_ERR, 0, QP_NUM);
+		story_wait(30 * MILLISECOND);
+		as(SERVER);
+		leave(status);
+		expect("error peer-unreachable");
+		says(status ? "may have come before it" : "was ready for it");
+	}
 }
 
 static void post_and_hang(struct ev_qp_modify modify, enum ibv_wr_opcode ahead)
@@ -547,11 +580,13 @@ int main(void)
 		TEST(an_older_trace_goes_by_the_command),
 		TEST(a_peer_that_exits_with_0_has_not_died),
 		TEST(a_server_may_outlive_a_client_that_ends_abruptly),
+		TEST(a_stream_that_breaks_off_is_more_than_a_few_last_sends),
 		TEST(two_that_are_killed_together_blame_nobody),
 		TEST(a_peer_that_the_user_stopped_has_not_died),
 		TEST(a_loss_may_hide_the_answer),
 		TEST(a_disconnect_can_come_before_the_death_is_seen),
 		TEST(a_send_under_way_is_laid_to_the_peer_s_death),
+		TEST(a_death_that_is_noticed_after_the_error_is_a_candidate),
 		TEST(a_stuck_request_blames_only_settings_that_it_has),
 		TEST(a_write_behind_a_read_that_cannot_start_names_the_read),
 		TEST(an_unsignaled_send_is_blamed_if_the_process_fails),
