@@ -117,6 +117,15 @@ static bool is_silent(struct diagnosis *d, struct cm_id *id)
 	       !notes_of(d, &id->object)->failed_before;
 }
 
+static void tell_unheard(struct diagnosis *d, struct draft *draft, const struct cm_id *id)
+{
+	advice(draft, "Start the server first, or retry; check the address, the port and the "
+		      "port space at both ends.");
+	draft->address = g_intern_string(id->path.dstaddr);
+	draft->bound = listener_find_bound(d, draft->address);
+	g_ptr_array_add(d->unheard, draft);
+}
+
 static void rejected(struct diagnosis *d, struct cm_id *id, const struct ev_cm_event_handler *got)
 {
 	struct proc *proc = id->object.owner;
@@ -149,12 +158,7 @@ static void rejected(struct diagnosis *d, struct cm_id *id, const struct ev_cm_e
 			g_ptr_array_add(d->unheard, draft);
 		}
 	} else if (got->status == NO_LISTENER || got->status == -ECONNREFUSED) {
-		advice(draft,
-		       "Start the server first, or retry; check the address, the port and the "
-		       "port space at both ends.");
-		draft->address = g_intern_string(id->path.dstaddr);
-		draft->bound = listener_find_bound(d, draft->address);
-		g_ptr_array_add(d->unheard, draft);
+		tell_unheard(d, draft, id);
 	} else {
 		evidence(draft, "The other end's answer is not in the trace.%s",
 			 by_program ? " Candidates: it called rdma_reject; its rdma_accept or QP "
@@ -163,6 +167,27 @@ static void rejected(struct diagnosis *d, struct cm_id *id, const struct ev_cm_e
 		advice(draft,
 		       "Record the other end too, and give both traces to `rdmatrace report`.");
 	}
+}
+
+/* On iWARP, TCP may refuse the connection before rdma_connect returns. No event follows. */
+static bool failure(struct diagnosis *d, const struct failure *failure)
+{
+	const struct cm_id *id = OBJECT_AS(cm_id, failure->object);
+	struct draft *draft;
+
+	if (failure->error != ECONNREFUSED || !failure->result ||
+	    failure->result->call != CALL_rdma_connect || !id || id->object.kind != OBJECT_CM_ID ||
+	    id->steps[STEP_FAILED])
+		return false;
+	draft = draft_failure(d, NAME, failure, "");
+	await_connection(d, id);
+	if (!draft)
+		return true;
+	summary(draft, "%s: no listener at %s", say_failure(d, failure), id->path.dstaddr);
+	evidence(draft, "The call itself failed, on %s, from %s.", say_object(d, &id->object),
+		 id->path.srcaddr);
+	tell_unheard(d, draft, id);
+	return true;
 }
 
 static void note_failure_before(struct diagnosis *d, struct cm_id *id)
@@ -317,6 +342,7 @@ static void finish(struct diagnosis *d, struct proc *proc)
 }
 
 const struct kind kind_cm_rejected = {
+	.failure = failure,
 	.on[EV_cm_event_handler] = fetched,
 	.on[EV_cm_send_rep] = accepting,
 	.on[EV_cm_send_sidr_rep] = accepting,

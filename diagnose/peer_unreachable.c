@@ -87,7 +87,7 @@ static struct reason byte_swapped(struct diagnosis *d, const struct qp *qp)
 		adapter ? g_hash_table_lookup(adapter->qps, GUINT_TO_POINTER(meant)) : NULL;
 	bool is_mutual = other && other->attr.dest_qp_num == GUINT32_SWAP_LE_BE(qp->qp_num);
 
-	if (qp->peer || meant > MAX_QP_NUM || (given <= MAX_QP_NUM && !is_mutual))
+	if (qp->peer || meant == given || meant > MAX_QP_NUM || (given <= MAX_QP_NUM && !is_mutual))
 		return (struct reason){};
 	return (struct reason){
 		"byte order",

@@ -8,6 +8,7 @@ import pytest
 from harness.faults import FAULTS, read_facts
 from harness.findings import report, serious, words
 from harness.guest import Guest
+from harness.scripts import rping
 
 REQUEST = "wr_id {wr_id} from {site}"
 SERVER = "QP {server_qp_num} of pid {server_pid}"
@@ -121,3 +122,17 @@ def test_a_newer_kernel_drops_what_has_no_room_for_its_grh(share, tmp_path):
         facts = play(guest, tmp_path, "length-mismatch.grh")
     kind = "length-mismatch" if "receive_status" in facts else "silent-drop"
     check(report(tmp_path / "both"), facts, kind)
+
+
+@pytest.mark.full
+def test_no_listener_on_iwarp(share, tmp_path):
+    with Guest(share, siw=True) as guest:
+        client = f"rdma_client -s {guest.siw_address} -p 7175"
+        guest.run(f"rdmatrace record -o alone -- {client}", cwd=tmp_path, check=False)
+        both = shlex.quote(rping(guest.siw_address))
+        guest.run(f"rdmatrace record -o both -- bash -c {both}", cwd=tmp_path)
+    (finding,) = serious(report(tmp_path / "alone"))
+    assert (finding["severity"], finding["kind"]) == ("error", "cm-rejected")
+    for part in f"{guest.siw_address}:7175", "ECONNREFUSED", "Start the server first":
+        assert part in words(finding)
+    assert serious(report(tmp_path / "both")) == []

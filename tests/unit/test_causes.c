@@ -161,6 +161,27 @@ static void a_route_may_be_among_lost_events(void **state)
 	expect("warning call-failed, note command-failed");
 }
 
+static void be_refused_by_tcp(void)
+{
+	start_connecting(IBV_TRANSPORT_IWARP);
+	TELL(cm_send_req, .path = {CM_ID, .dstaddr = "192.0.2.1:7174"});
+	TELL(call_return, CM_ID, {CALL_rdma_connect, -ECONNREFUSED});
+}
+
+static void a_connect_that_tcp_refuses_found_no_listener(void **state)
+{
+	be_refused_by_tcp();
+	expect("error cm-rejected");
+	assert_has(first()->summary, "no listener at 192.0.2.1:7174");
+}
+
+static void and_is_a_note_if_a_retry_works(void **state)
+{
+	be_refused_by_tcp();
+	TELL(cm_event_handler, .path.cm_id = CM_ID, .event = RDMA_CM_EVENT_ESTABLISHED);
+	expect("note cm-rejected");
+}
+
 static void no_list_of_interfaces_is_not_an_empty_one(void **state)
 {
 	start_connecting(IBV_TRANSPORT_IB);
@@ -455,6 +476,8 @@ int main(void)
 		TEST(iwarp_carries_more_private_data),
 		TEST(a_route_that_was_asked_for_may_have_come),
 		TEST(a_route_may_be_among_lost_events),
+		TEST(a_connect_that_tcp_refuses_found_no_listener),
+		TEST(and_is_a_note_if_a_retry_works),
 		TEST(no_list_of_interfaces_is_not_an_empty_one),
 		TEST(large_pages_reach_the_memlock_limit_sooner),
 		TEST(small_pages_do_not),
