@@ -21,6 +21,7 @@ add_library(rt_recorder STATIC
   live_client.c
   live_server.c
   notes.c
+  pid.c
   queues.c
   recorder.c
   repair.c

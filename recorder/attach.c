@@ -11,13 +11,6 @@ static char *read_proc(pid_t pid, const char *name)
 	return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
 }
 
-bool attach_has_ended(pid_t pid)
-{
-	g_autofree char *status = read_proc(pid, "status");
-
-	return !status || (strstr(status, "\nState:\tZ") && strstr(status, "\nThreads:\t1\n"));
-}
-
 bool attach_prepare(pid_t pid, struct session *session, GError **error)
 {
 	g_autofree char *status = read_proc(pid, "status"), *maps = read_proc(pid, "maps");

@@ -7,6 +7,5 @@
 
 /* If it can be recorded, makes `session` one for it. */
 bool attach_prepare(pid_t pid, struct session *session, GError **error);
-bool attach_has_ended(pid_t pid);
 
 #endif

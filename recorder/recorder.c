@@ -12,6 +12,7 @@
 #include "recorder/error.h"
 #include "recorder/flight.h"
 #include "recorder/kernel.h"
+#include "recorder/pid.h"
 #include "recorder/state.h"
 
 /*
@@ -32,7 +33,7 @@ static bool is_over(struct recorder *recorder)
 	if (command->interrupted || (command->ended && command->childless))
 		return true;
 	if (!command->ended)
-		return recorder->settings->pid && attach_has_ended(recorder->settings->pid);
+		return recorder->settings->pid && pid_has_ended(recorder->settings->pid);
 	if (!recorder->quiet_since || recorder->tracees->len) {
 		if (recorder->tracees->len && !recorder->told_of_children)
 			recorder->settings->tell("the command has ended; still recording the "

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The traced processes, from their arrival to the last of their events. */
-#include <errno.h>
 #include <sys/mman.h>
 
 #include "recorder/cap.h"
 #include "recorder/flight.h"
+#include "recorder/pid.h"
 #include "recorder/state.h"
 
 /*
@@ -219,8 +219,7 @@ size_t tracees_drain(struct recorder *recorder, bool reap)
 	size_t bytes = 0;
 
 	for (unsigned int i = 0; reap && i < recorder->tracees->len; i++)
-		tracee_at(recorder, i)->is_dead |=
-			kill(tracee_at(recorder, i)->pid, 0) && errno == ESRCH;
+		tracee_at(recorder, i)->is_dead |= pid_has_ended(tracee_at(recorder, i)->pid);
 	timebase_advance(&recorder->base);
 	do {
 		uint64_t until = recorder->drained + SLICE_NS;

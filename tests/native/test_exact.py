@@ -258,3 +258,9 @@ def test_each_process_says_how_it_ended(box):
     in_order = [ends[start["proc"]] for start in events.named("process_start")]
     assert [(end["abrupt"], end["exit_status"]) for end in in_order] == [(0, 0), (0, 1), (1, 0)]
     assert rdmatrace("show", "--errors", box.trace).stdout.count("process_exit") == 2
+
+
+def test_an_end_is_seen_though_the_parent_never_reaps(box):
+    run = box.start_record("sh", "-c", f"{TRAFFIC} --kill-after 5 >/dev/null & exec cat")
+    wait_until(lambda: "abrupt=1" in rdmatrace("show", "-e", "process_exit", box.trace).stdout)
+    run.finish()
