@@ -70,7 +70,7 @@ WRAP(void, rdma_destroy_qp, "@@RDMACM_1.0", (struct rdma_cm_id * id))
 	REAL(rdma_destroy_qp)(id);
 }
 
-/* These three only give the program's line to the verbs inside them. */
+/* These give the program's line to the verbs inside them, which record all that they do. */
 WRAP(int, rdma_create_srq, "@@RDMACM_1.0",
      (struct rdma_cm_id * id, struct ibv_pd *pd, struct ibv_srq_init_attr *attr))
 {
@@ -83,8 +83,10 @@ WRAP(int, rdma_create_srq_ex, "@@RDMACM_1.0",
      (struct rdma_cm_id * id, struct ibv_srq_init_attr_ex *attr))
 {
 	TRACED_CM_CALL(rdma_create_srq_ex, id, attr);
+	int status = REAL(rdma_create_srq_ex)(id, attr);
 
-	return REAL(rdma_create_srq_ex)(id, attr);
+	/* This one can refuse before it calls any. */
+	return status ? call_return(&call, known_id(&cm_ids, id), status) : 0;
 }
 
 WRAP(void, rdma_destroy_srq, "@@RDMACM_1.0", (struct rdma_cm_id * id))

@@ -4,7 +4,7 @@
  * data is the secret.
  */
 #include <netdb.h>
-#include <rdma/rdma_cma.h>
+#include <rdma/rdma_verbs.h>
 #include <rdma/rsocket.h>
 #include <spawn.h>
 #include <unistd.h>
@@ -229,11 +229,22 @@ static void removal(void)
 	destroy_id(expect(listener->channel, RDMA_CM_EVENT_DEVICE_REMOVAL));
 }
 
+/* librdmacm itself refuses an SRQ of no type. */
+static void untyped(void)
+{
+	struct rdma_cm_id *id = listen_on(ADDRESS, RDMA_PS_TCP);
+
+	CHECK(rdma_create_srq_ex(id, &(struct ibv_srq_init_attr_ex){.attr = {4, 1}}));
+	channel = NULL;
+	destroy_id(id);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
 		{"accepted", accepted},	  {"rejected", rejected}, {"datagram", datagram},
 		{"endpoints", endpoints}, {"sockets", sockets},	  {"removal", removal},
+		{"untyped", untyped},
 	};
 
 	return run_scenarios(argv, scenarios, ARRAY_SIZE(scenarios));

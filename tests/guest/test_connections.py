@@ -13,7 +13,7 @@ from harness.verbs import assert_each_object_lives_once
 from harness.workloads import record_in
 
 CONNECTIONS = PROGRAMS / "connections"
-SCENARIOS = "accepted rejected datagram endpoints sockets removal".split()
+SCENARIOS = "accepted rejected datagram endpoints sockets untyped removal".split()
 
 RESOLVES = "resolve_addr id_attach ADDR_RESOLVED resolve_route ROUTE_RESOLVED "
 LISTENS = "id_attach bind listen req_handler"
@@ -129,3 +129,8 @@ def test_device_removal(recording):
 
 def test_no_private_data_is_recorded(recording):
     assert_no_secret(recording.path, recording.events)
+
+
+def test_a_refusal_by_librdmacm_itself_is_recorded(recording):
+    events = recording.events.of_process("connections untyped")
+    assert events.one("call_return", call="rdma_create_srq_ex").rc == -errno.EINVAL
