@@ -124,7 +124,10 @@ static void tell_candidates(struct diagnosis *d, struct incident *incident,
 		 request && right_needed(request)
 			 ? say_flags(d, "IBV_ACCESS_", NAMES_access, right_needed(request))
 			 : "the right");
-	advice(draft, RECORD_THE_PEER);
+	if (incident->target && !(incident->target->object.owner->classes & CLASS_MR))
+		advice(draft, "Record again, with the class mr among the --events.");
+	else
+		advice(draft, RECORD_THE_PEER);
 }
 
 /* With no completion to confirm it, a fault that rests on two hosts' clocks is not told. */

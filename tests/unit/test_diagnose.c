@@ -242,6 +242,7 @@ static void without_the_mr_class_no_key_is_called_unknown(void **state)
 	fail_with(0, IBV_WC_REM_ACCESS_ERR);
 	expect("error remote-access");
 	assert_has(first()->summary, "was refused by the peer");
+	assert_has(first()->advice, "the class mr");
 }
 
 static void a_cq_that_was_not_armed_again_loses_its_wakeup(void **state)
