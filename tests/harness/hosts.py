@@ -11,14 +11,17 @@ from harness.views import show
 def move_to_host(path, number, skew_ns=0):
     """Make a trace look recorded on another machine, whose wall clock is `skew_ns` ahead.
 
-    LTTng's metadata is in packets, so no edit changes its length.
+    LTTng's metadata is in packets, so no edit changes its length. The padding of a later packet
+    may hold a stale copy of the first, so only the first match counts.
     """
     boot_id = str(uuid.UUID(int=number + 1)).encode()
     for file in path.rglob("metadata"):
         text = file.read_bytes()
-        text, moved = re.subn(rb'(?s)(\nclock \{.*?uuid = ")[^"]*', lambda m: m[1] + boot_id, text)
+        text, moved = re.subn(
+            rb'(?s)(\nclock \{.*?uuid = ")[^"]*', lambda m: m[1] + boot_id, text, count=1
+        )
         text, skewed = re.subn(
-            rb"(?<=\toffset = )\d{19}", lambda m: b"%d" % (int(m[0]) + skew_ns), text
+            rb"(?<=\toffset = )\d{19}", lambda m: b"%d" % (int(m[0]) + skew_ns), text, count=1
         )
         assert moved == skewed == 1
         file.write_bytes(text)
