@@ -119,10 +119,9 @@ static void tell_doings(struct diagnosis *d, GString *text, struct proc *proc, u
 		g_string_append_printf(text, " Its last call was %s.", say_last_call(d, proc));
 	shown = 0;
 	for (int waited = 1; waited >= 0; waited--)
-		for_each_last_cq(cq,
-				 ending_of(d, proc)) if ((cq->wait.how != WAIT_NONE) == waited &&
-							 shown < MAX_SHOWN) shown +=
-			tell_cq(d, text, proc, cq, since);
+		for_each_last_cq(cq, ending_of(d, proc))
+			if ((cq->wait.how != WAIT_NONE) == waited && shown < MAX_SHOWN)
+				shown += tell_cq(d, text, proc, cq, since);
 }
 
 static void tell_proc(struct diagnosis *d, struct draft *draft, struct proc *proc)

@@ -102,8 +102,7 @@ static void judge(struct diagnosis *d, struct proc *proc)
 
 	if (!since || ending->overflowed)
 		return;
-	for_each_last_cq(cq, ending)
-	{
+	for_each_last_cq(cq, ending) {
 		bool is_written = cq->write_hit_receive && !cq->completions &&
 				  is_long(cq, MAX(since, cq->write.posted));
 
@@ -123,11 +122,11 @@ static void judge(struct diagnosis *d, struct proc *proc)
 		tell_unsignaled(d, proc, barren, since);
 		return;
 	}
-	for_each_last_cq(cq, ending) if (barren && is_neglected(cq, barren))
-	{
-		tell_wrong_cq(d, proc, barren, cq, since);
-		return;
-	}
+	for_each_last_cq(cq, ending)
+		if (barren && is_neglected(cq, barren)) {
+			tell_wrong_cq(d, proc, barren, cq, since);
+			return;
+		}
 }
 
 static void conclude(struct diagnosis *d)
